@@ -1,0 +1,123 @@
+//go:build linux && !android && (amd64 || arm64) && !nocuda
+
+package loader
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"structs"
+
+	"github.com/ebitengine/purego"
+	"golang.org/x/sys/unix"
+)
+
+const (
+	rtldNoLoad    = 4 // RTLD_NOLOAD
+	rtldDiLinkMap = 2 // RTLD_DI_LINKMAP
+
+	// A real driver answers stubProbe without a GPU; the stub answers
+	// CUDA_ERROR_STUB_LIBRARY.
+	stubProbe = "cuDriverGetVersion"
+	stubCode  = 34
+)
+
+func unsupported() error { return nil }
+
+func hostSystem() system {
+	return system{
+		envDirs: libraryPath(os.Getenv("LD_LIBRARY_PATH")),
+		cache:   "/etc/ld.so.cache",
+		dirs: []string{
+			"/usr/lib/" + multiarch(), "/lib/" + multiarch(), "/usr/lib64", "/lib64", "/usr/lib", "/lib",
+		},
+		askLinker: true,
+	}
+}
+
+// libraryPath splits LD_LIBRARY_PATH as the linker does, but for an empty
+// entry: nearly always a slip, it would mean the working directory.
+func libraryPath(value string) []string {
+	var dirs []string
+	for _, dir := range strings.FieldsFunc(value, func(r rune) bool { return r == ':' || r == ';' }) {
+		if strings.Contains(dir, "$") {
+			if exe, err := os.Executable(); err == nil {
+				origin := filepath.Dir(exe)
+				dir = strings.NewReplacer("$ORIGIN", origin, "${ORIGIN}", origin).Replace(dir)
+			}
+		}
+		if abs, err := filepath.Abs(dir); err == nil {
+			dirs = append(dirs, abs)
+		}
+	}
+	return dirs
+}
+
+func load(path string) (*Library, error) { return dlopen(path, purego.RTLD_NOW|purego.RTLD_LOCAL) }
+
+// loaded returns the library that already answers to a file name, or nil.
+func loaded(file string) *Library {
+	lib, _ := dlopen(file, purego.RTLD_LAZY|rtldNoLoad) // failing is the usual answer
+	return lib
+}
+
+func dlopen(path string, mode int) (*Library, error) {
+	// dlopen("") is the program itself.
+	if path == "" || strings.ContainsRune(path, 0) {
+		return nil, errors.New("not a file name")
+	}
+	// purego reads dlerror, which is per thread, in a second call.
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	handle, err := purego.Dlopen(path, mode)
+	if err != nil {
+		return nil, errors.New(strings.TrimPrefix(err.Error(), path+": "))
+	}
+	if !filepath.IsAbs(path) {
+		path = pathOf(handle, path)
+	}
+	return &Library{handle: handle, path: path}, nil
+}
+
+func lookup(handle uintptr, name string) uintptr {
+	runtime.LockOSThread() // as in dlopen
+	defer runtime.UnlockOSThread()
+	addr, _ := purego.Dlsym(handle, name) // the error says no more than the zero
+	return addr
+}
+
+// linkMap is the public start of C's struct link_map.
+type linkMap struct {
+	_    structs.HostLayout
+	_    uintptr
+	name *byte
+}
+
+// pathOf asks the linker which file a handle stands for.
+func pathOf(handle uintptr, fallback string) string {
+	addr := lookup(purego.RTLD_DEFAULT, "dlinfo")
+	if addr == 0 {
+		return fallback
+	}
+	var dlinfo func(handle uintptr, request int32, out **linkMap) int32
+	purego.RegisterFunc(&dlinfo, addr)
+	var m *linkMap
+	if dlinfo(handle, rtldDiLinkMap, &m) != 0 || m == nil || m.name == nil {
+		return fallback
+	}
+	return unix.BytePtrToString(m.name)
+}
+
+// answersAsStub catches a stub whose code inspection did not recognise, and one
+// that was loaded already.
+func answersAsStub(handle uintptr) bool {
+	addr := lookup(handle, stubProbe)
+	if addr == 0 {
+		return false
+	}
+	var getVersion func(version *int32) int32
+	purego.RegisterFunc(&getVersion, addr)
+	return getVersion(new(int32)) == stubCode
+}
