@@ -1,0 +1,177 @@
+package image
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// A fatbin is a header and a list of entries, each a header and a payload.
+const (
+	fatbinMagic      = "\x50\xed\x55\xba"
+	fatbinHeaderSize = 16 // magic, version, header size (16 bits), size of the entries (64 bits)
+
+	// Offsets in an entry's header.
+	entryKind       = 0
+	entryHeaderSize = 4
+	entrySize       = 8
+	entryPacked     = 16 // the compressed size, or 0
+	entryOptions    = 20 // where the offset and length of the compiler options lie, or 0
+	entryMinor      = 24
+	entryMajor      = 26
+	entryArch       = 28
+	entryName       = 32 // offset and length
+	entryKey        = 48 // not 0 if the payload is obfuscated
+	entryMinSize    = 64
+
+	kindPTX   = 1
+	kindCubin = 2
+
+	maxTargets = 32 // more would only make Target unreadable
+)
+
+// fatbin merges what the entries declare.
+type fatbin struct {
+	img     Image
+	targets []string
+	kernels map[string]int // indexes into img
+	globals map[string]int
+}
+
+func parseFatbin(data []byte) (*Image, error) {
+	if len(data) < fatbinHeaderSize {
+		return nil, pastEnd(Fatbin, "the header", data, 0, fatbinHeaderSize)
+	}
+	start, size := uint64(le.Uint16(data[6:])), le.Uint64(data[8:])
+	if start < fatbinHeaderSize {
+		return nil, damaged(Fatbin, fmt.Sprintf("its header claims to be %d bytes", start))
+	}
+	entries, ok := span(data, start, size)
+	if !ok {
+		return nil, pastEnd(Fatbin, "the list of entries", data, start, size)
+	}
+	if size == 0 {
+		return nil, fmt.Errorf("the fatbin is empty: it has no entries; %s", buildDevice)
+	}
+	f := fatbin{img: Image{Format: Fatbin}, kernels: map[string]int{}, globals: map[string]int{}}
+	for n := 0; len(entries) > 0; n++ {
+		header, payload, why := splitEntry(entries)
+		if why != "" {
+			return nil, damaged(Fatbin, fmt.Sprintf("entry %d %s", n, why))
+		}
+		if err := f.add(header, payload); err != nil {
+			return nil, fmt.Errorf("in entry %d of the fatbin, %w", n, err)
+		}
+		entries = entries[len(header)+len(payload):]
+	}
+	f.img.Target = strings.Join(f.targets, ", ")
+	return &f.img, nil
+}
+
+// splitEntry returns the parts of the first entry, or what is wrong with it.
+func splitEntry(entries []byte) (header, payload []byte, why string) {
+	if len(entries) < entryMinSize {
+		return nil, nil, "has no room for its header"
+	}
+	header, ok := span(entries, 0, uint64(le.Uint32(entries[entryHeaderSize:])))
+	if !ok || len(header) < entryMinSize {
+		return nil, nil, "has a header of an impossible size"
+	}
+	if payload, ok = span(entries, uint64(len(header)), le.Uint64(header[entrySize:])); !ok {
+		return nil, nil, "runs past the end"
+	}
+	if uint64(le.Uint32(header[entryPacked:])) > uint64(len(payload)) {
+		return nil, nil, "has more compressed data than it holds"
+	}
+	entry := entries[:len(header)+len(payload)]
+	for _, at := range [...]uint32{entryName, le.Uint32(header[entryOptions:])} {
+		if at == 0 {
+			continue
+		}
+		text, ok := span(entry, uint64(at), 8)
+		if ok {
+			_, ok = span(entry, uint64(le.Uint32(text)), uint64(le.Uint32(text[4:])))
+		}
+		if !ok {
+			return nil, nil, "has a name or options outside itself"
+		}
+	}
+	return header, payload, ""
+}
+
+func (f *fatbin) add(header, payload []byte) error {
+	plain := le.Uint32(header[entryPacked:]) == 0 && le.Uint64(header[entryKey:]) == 0
+	arch := strconv.FormatUint(uint64(le.Uint32(header[entryArch:])), 10)
+	switch le.Uint16(header[entryKind:]) {
+	case kindPTX:
+		f.addTarget("compute_" + arch)
+		if v := int(le.Uint16(header[entryMajor:]))*10 + int(le.Uint16(header[entryMinor:])); v != 0 && (f.img.PTXVersion == 0 || v < f.img.PTXVersion) {
+			f.img.PTXVersion = v
+		}
+		if !plain {
+			return nil
+		}
+		// Bad PTX is no danger, since a NUL follows the image, and the driver may
+		// never choose this entry. The clone keeps the parser's rewrites out of it.
+		if img, err := parsePTX(bytes.Clone(trimText(payload))); err == nil {
+			f.merge(img)
+		}
+	case kindCubin:
+		f.addTarget("sm_" + arch)
+		if !plain {
+			return nil
+		}
+		if !hasPrefix(payload, elfMagic) {
+			return damaged(Cubin, "it has no ELF header")
+		}
+		img, err := parseCubin(payload)
+		if err != nil {
+			return err
+		}
+		f.merge(img)
+	}
+	return nil
+}
+
+func (f *fatbin) addTarget(target string) {
+	if len(f.targets) < maxTargets && !slices.Contains(f.targets, target) {
+		f.targets = append(f.targets, target)
+	}
+}
+
+// merge adds an entry's declarations. Only the driver knows which entry it will
+// choose, so whatever two entries disagree on becomes unknown.
+func (f *fatbin) merge(entry *Image) {
+	for _, k := range entry.Kernels {
+		i, seen := f.kernels[k.Name]
+		if !seen {
+			f.kernels[k.Name] = len(f.img.Kernels)
+			f.img.Kernels = append(f.img.Kernels, k)
+			continue
+		}
+		have := &f.img.Kernels[i]
+		if !have.HasParams || !k.HasParams || !slices.EqualFunc(have.Params, k.Params, compatible) {
+			*have = Kernel{Name: k.Name}
+			continue
+		}
+		for j, p := range k.Params {
+			if have.Params[j].Type == "" {
+				have.Params[j] = p
+			}
+		}
+	}
+	for _, g := range entry.Globals {
+		if i, seen := f.globals[g.Name]; !seen {
+			f.globals[g.Name] = len(f.img.Globals)
+			f.img.Globals = append(f.img.Globals, g)
+		} else if f.img.Globals[i].Size != g.Size {
+			f.img.Globals[i].Size = 0
+		}
+	}
+}
+
+func compatible(a, b Param) bool {
+	return a.Offset == b.Offset && a.Size == b.Size && (a.Type == "" || b.Type == "" || a.Kind == b.Kind)
+}

@@ -1,0 +1,155 @@
+// Package image checks a module image (PTX, cubin or fatbin) against its own
+// length, and reads the kernels and globals that it declares.
+//
+// The driver takes an image as a bare pointer and trusts the sizes written
+// inside it, so a damaged file makes it read past the end. Parse refuses such a
+// file, and names the cause when the bytes are something else altogether. It is
+// not an assembler: PTX that is whole but wrong is left for the driver, whose
+// log says more.
+package image
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"unsafe"
+)
+
+// MaxSize is the largest image that Parse takes, in bytes.
+const MaxSize = 1 << 30
+
+// Format is the kind of a module image.
+type Format int
+
+// The formats that the driver loads.
+const (
+	PTX Format = iota
+	Cubin
+	Fatbin
+)
+
+func (f Format) String() string {
+	switch f {
+	case PTX:
+		return "PTX"
+	case Cubin:
+		return "cubin"
+	case Fatbin:
+		return "fatbin"
+	}
+	return fmt.Sprintf("Format(%d)", int(f))
+}
+
+// Kind is what an image says a kernel parameter holds.
+type Kind int
+
+// The kinds of parameter.
+const (
+	Unknown Kind = iota // only the size is known: a cubin's parameter, or PTX's .bN
+	Int                 // .uN or .sN; compilers declare many pointers as plain .u64
+	Float               // .fN
+	Pointer             // marked .ptr
+	Bytes               // an array, which is how a struct is passed
+)
+
+func (k Kind) String() string {
+	switch k {
+	case Unknown:
+		return "unknown"
+	case Int:
+		return "integer"
+	case Float:
+		return "float"
+	case Pointer:
+		return "pointer"
+	case Bytes:
+		return "bytes"
+	}
+	return fmt.Sprintf("Kind(%d)", int(k))
+}
+
+// Image is a checked module image. It shares no memory with Parse's argument.
+type Image struct {
+	Format Format
+
+	// Data is what to give the driver. It starts on an 8-byte boundary and its
+	// last byte is a NUL.
+	Data []byte
+
+	// PTXVersion is major*10+minor, or 0 if there is no PTX. For a fatbin it is
+	// the oldest among the PTX entries, which the driver reads only when no cubin
+	// entry suits the device.
+	PTXVersion int
+
+	// Target is the architecture, such as "sm_90". For a fatbin it lists the
+	// entries, such as "sm_90, compute_75".
+	Target string
+
+	// Kernels and Globals are in the image's order. For a fatbin they leave out
+	// what only compressed entries declare.
+	Kernels []Kernel
+	Globals []Global
+}
+
+// Kernel is an entry point.
+type Kernel struct {
+	Name   string
+	Params []Param
+
+	// HasParams reports whether Params is known. If not, Params is nil, and only
+	// the driver can tell the signature.
+	HasParams bool
+}
+
+// Param is a kernel parameter.
+type Param struct {
+	Name   string // "" in a cubin
+	Type   string // as PTX spells it, such as ".f32" or ".b8[24]"; "" in a cubin
+	Kind   Kind
+	Offset int
+	Size   int
+	Align  int // 1 in a cubin, which does not record it
+}
+
+// Global is a variable that the image defines in global or constant memory.
+type Global struct {
+	Name string
+	Size int // in bytes; 0 if the image does not say, or if it overflows an int
+}
+
+// Parse checks data and returns a copy that is safe to give the driver. It takes
+// time and memory in proportion to len(data). Its errors say why, and what to do;
+// the caller adds what failed.
+func Parse(data []byte) (*Image, error) {
+	switch {
+	case len(data) == 0:
+		return nil, errEmpty
+	case len(data) > MaxSize:
+		return nil, fmt.Errorf("the image is too large: %d bytes, and the limit is %d; split it into several modules", len(data), MaxSize)
+	case bytes.HasPrefix(data, []byte(elfMagic)):
+		return parseCopy(data, parseCubin)
+	case bytes.HasPrefix(data, []byte(fatbinMagic)):
+		return parseCopy(data, parseFatbin)
+	}
+	if err := foreignBinary(data); err != nil {
+		return nil, err
+	}
+	return parseCopy(trimText(data), parsePTX)
+}
+
+var errEmpty = errors.New("the image is empty; check that the step that builds it succeeded, and that the file was read or embedded")
+
+// parseCopy checks the copy rather than the original, so the driver sees the
+// very bytes that were checked.
+func parseCopy(data []byte, parse func([]byte) (*Image, error)) (*Image, error) {
+	words := make([]uint64, len(data)/8+1)
+	// Sound: words holds no pointers and has at least len(data)+1 bytes.
+	private := unsafe.Slice((*byte)(unsafe.Pointer(&words[0])), len(data)+1)
+	copy(private, data)
+	img, err := parse(private[:len(data):len(data)])
+	if err != nil {
+		return nil, err
+	}
+	img.Data = private
+	return img, nil
+}
