@@ -1,0 +1,58 @@
+// Package ffi crosses from Go into C and back. All of the module's assembly and
+// linkname directives live here.
+//
+// On linux/amd64 and linux/arm64 a call is a small trampoline entered through
+// runtime.cgocall, so the scheduler and the collector run on while C blocks.
+// Elsewhere, and under the build tag purego, it is purego.SyscallN.
+//
+// C may call back into Go on the same goroutine, and the Go stack may then
+// move. So no argument may point into a Go stack. The Call functions take
+// plain integers and do not see to that: their callers are marked
+// go:uintptrescapes, which moves the pointees to the heap and keeps them alive.
+package ffi
+
+import (
+	"structs"
+	"unsafe"
+)
+
+// MaxArgs is the most arguments a call can have.
+const MaxArgs = 16
+
+// SwitchFailed is set in the result of CallIn when the context could not be
+// made current and the function was not called. The other bits are the code.
+const SwitchFailed = 1 << 30
+
+// Struct64 is the memory of a 64-byte struct that is passed by value.
+type Struct64 [8]uint64
+
+// InFrame describes a call that needs a current context.
+type InFrame struct {
+	_          structs.HostLayout
+	Fn         uintptr
+	Args       [MaxArgs]uintptr
+	Context    uintptr
+	GetCurrent uintptr // address of cuCtxGetCurrent
+	SetCurrent uintptr // address of cuCtxSetCurrent
+}
+
+// Pointer turns the address of memory that the collector does not manage, or
+// that is pinned, into a pointer.
+func Pointer(addr uintptr) unsafe.Pointer {
+	// Reading the integer as a pointer keeps vet and checkptr from treating
+	// this as arithmetic on a Go object, which it is not.
+	return *(*unsafe.Pointer)(unsafe.Pointer(&addr))
+}
+
+// GoString copies a NUL-terminated C string. Nil gives "".
+func GoString(p *byte) string {
+	if p == nil {
+		return ""
+	}
+	n := 0
+	// Every byte up to the NUL belongs to the string.
+	for *(*byte)(unsafe.Add(unsafe.Pointer(p), n)) != 0 {
+		n++
+	}
+	return string(unsafe.Slice(p, n))
+}

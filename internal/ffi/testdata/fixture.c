@@ -1,0 +1,48 @@
+// A stand-in for the driver, for the tests of the crossing.
+#include <stdint.h>
+#include <string.h>
+#include <unistd.h>
+
+static __thread uintptr_t current;
+enum { BAD_CONTEXT = 13 };
+
+int get_current(uintptr_t *ctx) { *ctx = current; return 0; }
+int set_current(uintptr_t ctx) {
+	if (ctx == BAD_CONTEXT) return 201;
+	current = ctx;
+	return 0;
+}
+int is_current(uintptr_t ctx) { return ctx != current; }
+int returns(int code) { return code; }
+
+typedef uint64_t u64;
+int copy16(u64 *out, u64 b, u64 c, u64 d, u64 e, u64 f, u64 g, u64 h, u64 i, u64 j, u64 k, u64 l, u64 m, u64 n, u64 o, u64 p) {
+	u64 all[] = {b, c, d, e, f, g, h, i, j, k, l, m, n, o, p};
+	memcpy(out, all, sizeof all);
+	return (uintptr_t)__builtin_frame_address(0) % 16;
+}
+int floats1(float *out, float a, float b) { out[0] = a; out[1] = b; return 0; }
+int floats2(float *out, int n, float a) { out[0] = n; out[1] = a; return 0; }
+
+typedef struct { u64 words[8]; } big;
+int by_value(u64 *out, big b, u64 last) {
+	memcpy(out, &b, sizeof b);
+	out[8] = last;
+	return 0;
+}
+
+// hook runs inside get_current_hooked and write_late, as a callback may inside any driver call.
+static uintptr_t (*hook)(void);
+int set_hook(uintptr_t (*f)(void)) { hook = f; return 0; }
+int get_current_hooked(uintptr_t *ctx) { hook(); return get_current(ctx); }
+int write_late(u64 *out, u64 b, u64 c, u64 d, u64 e, u64 f, u64 g, u64 h, u64 i, u64 j) {
+	hook();
+	*out = b + c + d + e + f + g + h + i + j;
+	return 7;
+}
+
+int block(int32_t *entered, int32_t *release) {
+	__atomic_add_fetch(entered, 1, __ATOMIC_SEQ_CST);
+	while (!__atomic_load_n(release, __ATOMIC_SEQ_CST)) usleep(1000);
+	return 0;
+}

@@ -1,0 +1,9 @@
+//go:build (amd64 || arm64) && !nocuda
+
+package ffi
+
+import "golang.org/x/sys/windows"
+
+// ThreadID identifies the calling OS thread. It stays true only while the
+// goroutine is locked to it, as it is inside a callback.
+func ThreadID() uint64 { return uint64(windows.GetCurrentThreadId()) }

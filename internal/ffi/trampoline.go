@@ -1,0 +1,70 @@
+//go:build linux && !android && (amd64 || arm64) && !purego && !nocuda
+
+package ffi
+
+import (
+	"structs"
+	"unsafe"
+)
+
+// The frame may stay on the Go stack: a trampoline copies it before its first
+// C call and never touches it again.
+//
+//go:linkname cgocall runtime.cgocall
+//go:noescape
+func cgocall(fn uintptr, frame unsafe.Pointer) int32
+
+// The trampolines' addresses, set in assembly. They follow C's convention.
+var call6Entry, call16Entry, callInEntry uintptr
+
+type frame6 struct {
+	_    structs.HostLayout
+	fn   uintptr
+	args [6]uintptr
+}
+
+type frame16 struct {
+	_      structs.HostLayout
+	fn     uintptr
+	args   [MaxArgs]uintptr
+	floats [2]float32
+}
+
+// Call6 calls a C function of up to six integer arguments that returns 32 bits.
+func Call6(fn, a1, a2, a3, a4, a5, a6 uintptr) int32 {
+	if raceEnabled {
+		if r, ok := callDirect(fn, [MaxArgs]uintptr{a1, a2, a3, a4, a5, a6}); ok {
+			return r
+		}
+	}
+	f := frame6{fn: fn, args: [6]uintptr{a1, a2, a3, a4, a5, a6}}
+	return cgocall(call6Entry, unsafe.Pointer(&f))
+}
+
+// Call16 is Call6 for up to MaxArgs arguments.
+func Call16(fn uintptr, args *[MaxArgs]uintptr) int32 {
+	if raceEnabled {
+		if r, ok := callDirect(fn, *args); ok {
+			return r
+		}
+	}
+	f := frame16{fn: fn, args: *args}
+	return cgocall(call16Entry, unsafe.Pointer(&f))
+}
+
+// CallFloats calls a function that takes ints (1 or 2) integers, then one or
+// two floats.
+func CallFloats(fn uintptr, ints int, a1, a2 uintptr, f1, f2 float32) int32 {
+	_ = ints // floats have registers of their own here
+	f := frame16{fn: fn, args: [MaxArgs]uintptr{a1, a2}, floats: [2]float32{f1, f2}}
+	return cgocall(call16Entry, unsafe.Pointer(&f))
+}
+
+// CallIn makes f.Context current and calls f.Fn, on one thread. If another
+// context was current, it is put back afterwards. See SwitchFailed.
+func CallIn(f *InFrame) int32 {
+	if raceEnabled && directOn() {
+		return callInLocked(f)
+	}
+	return cgocall(callInEntry, unsafe.Pointer(f))
+}

@@ -1,0 +1,110 @@
+//go:build linux && !android && !purego && !nocuda
+
+#include "textflag.h"
+#include "go_asm.h"
+
+// These functions follow the System V convention and run on the thread's own
+// stack. DI points to the frame. They use no register that C must preserve.
+
+// COPY_STACK_ARGS copies arguments 7 to 16, of a list that starts at from(DI),
+// to where the callee looks for them.
+#define COPY_STACK_ARGS(from) \
+	MOVUPS (from+48)(DI), X0  \
+	MOVUPS (from+64)(DI), X1  \
+	MOVUPS (from+80)(DI), X2  \
+	MOVUPS (from+96)(DI), X3  \
+	MOVUPS (from+112)(DI), X4 \
+	MOVUPS X0, 0(SP)          \
+	MOVUPS X1, 16(SP)         \
+	MOVUPS X2, 32(SP)         \
+	MOVUPS X3, 48(SP)         \
+	MOVUPS X4, 64(SP)
+
+// LOAD_ARGS loads arguments 1 to 6. It writes DI last, so base may be DI.
+#define LOAD_ARGS(from, base) \
+	MOVQ (from+8)(base), SI  \
+	MOVQ (from+16)(base), DX \
+	MOVQ (from+24)(base), CX \
+	MOVQ (from+32)(base), R8 \
+	MOVQ (from+40)(base), R9 \
+	MOVQ (from+0)(base), DI
+
+GLOBL ·call6Entry(SB), NOPTR|RODATA, $8
+DATA ·call6Entry(SB)/8, $call6<>(SB)
+TEXT call6<>(SB), NOSPLIT|NOFRAME, $0
+	MOVQ frame6_fn(DI), R10
+	LOAD_ARGS(frame6_args, DI)
+	JMP  R10
+
+// With the saved BP, a frame size that is a multiple of 16 keeps C's alignment.
+GLOBL ·call16Entry(SB), NOPTR|RODATA, $8
+DATA ·call16Entry(SB)/8, $call16<>(SB)
+TEXT call16<>(SB), NOSPLIT, $80
+	COPY_STACK_ARGS(frame16_args)
+	MOVSS (frame16_floats+0)(DI), X0
+	MOVSS (frame16_floats+4)(DI), X1
+	MOVQ  frame16_fn(DI), R10
+	LOAD_ARGS(frame16_args, DI)
+	CALL  R10
+	RET
+
+#define ARGS     80
+#define FN       128
+#define CONTEXT  136
+#define SET      144
+#define PREVIOUS 152
+#define RESULT   160
+
+GLOBL ·callInEntry(SB), NOPTR|RODATA, $8
+DATA ·callInEntry(SB)/8, $callIn<>(SB)
+TEXT callIn<>(SB), NOSPLIT, $176
+	// A callee owns only the stack slots of its own arguments, so these survive
+	// the calls of cuCtxGetCurrent and cuCtxSetCurrent.
+	COPY_STACK_ARGS(InFrame_Args)
+	MOVUPS (InFrame_Args+0)(DI), X0
+	MOVUPS (InFrame_Args+16)(DI), X1
+	MOVUPS (InFrame_Args+32)(DI), X2
+	MOVUPS X0, (ARGS+0)(SP)
+	MOVUPS X1, (ARGS+16)(SP)
+	MOVUPS X2, (ARGS+32)(SP)
+	MOVQ   InFrame_Fn(DI), AX
+	MOVQ   AX, FN(SP)
+	MOVQ   InFrame_Context(DI), AX
+	MOVQ   AX, CONTEXT(SP)
+	MOVQ   InFrame_SetCurrent(DI), AX
+	MOVQ   AX, SET(SP)
+	MOVQ   InFrame_GetCurrent(DI), R10
+
+	MOVQ  $0, PREVIOUS(SP)
+	LEAQ  PREVIOUS(SP), DI
+	CALL  R10
+	TESTL AX, AX
+	JNZ   failed
+	MOVQ  CONTEXT(SP), DI
+	CMPQ  DI, PREVIOUS(SP)
+	JEQ   current
+	MOVQ  SET(SP), R10
+	CALL  R10
+	TESTL AX, AX
+	JNZ   failed
+
+current:
+	LOAD_ARGS(ARGS, SP)
+	MOVQ  FN(SP), R10
+	CALL  R10
+	MOVQ  PREVIOUS(SP), DI
+	CMPQ  DI, CONTEXT(SP)
+	JEQ   done
+	TESTQ DI, DI
+	JZ    done
+	MOVQ  AX, RESULT(SP)
+	MOVQ  SET(SP), R10
+	CALL  R10
+	MOVQ  RESULT(SP), AX
+
+done:
+	RET
+
+failed:
+	ORL $const_SwitchFailed, AX
+	RET
