@@ -1,0 +1,164 @@
+package symtab
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// The files in a library's folder.
+const (
+	SymbolsFile   = "symbols.txt"   // the importer's output
+	OverridesFile = "overrides.txt" // human decisions
+	MeaningsFile  = "meanings.txt"  // the meaning of each result code, as overrides
+)
+
+// Load returns the table in dir as Go sees it: with the overrides beside it
+// applied, and with no pointer left in a union.
+func Load(dir string) (*Table, error) {
+	file := filepath.Join(dir, SymbolsFile)
+	text, err := os.ReadFile(file)
+	if err != nil {
+		return nil, err
+	}
+	t, err := Parse(file, text)
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range []string{OverridesFile, MeaningsFile} {
+		file = filepath.Join(dir, name)
+		if text, err = os.ReadFile(file); err != nil {
+			return nil, err
+		}
+		if err := t.Override(file, text); err != nil {
+			return nil, err
+		}
+	}
+	t.hideUnionPointers()
+	return t, nil
+}
+
+var errStale = errors.New("stale override")
+
+// Override applies a file of overrides. One that matches nothing, or changes
+// nothing, is an error.
+func (t *Table) Override(file string, text []byte) error {
+	return eachLine(file, text, func(_ int, keyword, name, rest string) error {
+		switch keyword {
+		case "retype":
+			return t.retype(name, rest)
+		case "regroup":
+			return t.regroup(name, strings.Fields(rest))
+		case "since":
+			return t.redate(name, rest)
+		case "omit":
+			return t.omit(name)
+		case "meaning":
+			return t.explain(name, rest)
+		}
+		return fmt.Errorf("unknown keyword %q", keyword)
+	})
+}
+
+// retype changes the type of the parameter or member "Owner.name". The owner
+// "*" stands for all that have one of that name.
+func (t *Table) retype(target, to string) error {
+	typ, err := ParseType(to)
+	if err != nil {
+		return err
+	}
+	if !t.knows(typ.Base()) {
+		return fmt.Errorf("type %s is not declared", typ.Base())
+	}
+	dot := strings.LastIndex(target, ".")
+	if dot < 0 {
+		return fmt.Errorf("bad target %q: want Owner.name", target)
+	}
+	owner, name := target[:dot], target[dot+1:]
+	var vars []*Var
+	for _, f := range t.Funcs {
+		if owner == "*" || owner == f.Name {
+			vars = append(vars, f.Params...)
+		}
+	}
+	for _, d := range t.Types {
+		if owner == "*" || owner == d.Name {
+			vars = append(vars, d.Fields...)
+		}
+	}
+	vars = slices.DeleteFunc(vars, func(v *Var) bool { return v.Name != name || v.Type.String() == to })
+	if len(vars) == 0 {
+		return fmt.Errorf("%w: there is no %s, or it is a %s already", errStale, target, to)
+	}
+	for _, v := range vars {
+		oldSize, oldAlign := t.Layout(v.Type)
+		if size, align := t.Layout(typ); size != oldSize || align != oldAlign {
+			return fmt.Errorf("%s is a %s, whose layout is not that of %s", target, v.Type, to)
+		}
+		v.Type = typ
+	}
+	return nil
+}
+
+func (t *Table) regroup(to string, groups []string) error {
+	if len(groups) == 0 {
+		return errors.New("regroup needs the groups to merge")
+	}
+	for _, from := range groups {
+		moved := false
+		for _, f := range t.Funcs {
+			if f.Group == from && from != to {
+				f.Group, moved = to, true
+			}
+		}
+		if !moved {
+			return fmt.Errorf("%w: no function moves from group %s", errStale, from)
+		}
+	}
+	return nil
+}
+
+func (t *Table) redate(name, version string) error {
+	since, err := strconv.Atoi(version)
+	if err != nil {
+		return fmt.Errorf("bad version %q", version)
+	}
+	f := t.Func(name)
+	if f == nil || f.Since == since {
+		return fmt.Errorf("%w: there is no %s, or it has that version already", errStale, name)
+	}
+	f.Since = since
+	if f.PerThread != "" {
+		f.PerThreadSince = max(f.PerThreadSince, since)
+	}
+	return nil
+}
+
+func (t *Table) omit(name string) error {
+	i := slices.IndexFunc(t.Consts, func(c *Const) bool { return c.Name == name })
+	if i < 0 {
+		return fmt.Errorf("%w: there is no constant %s", errStale, name)
+	}
+	t.Consts = slices.Delete(t.Consts, i, i+1)
+	return nil
+}
+
+func (t *Table) explain(name, meaning string) error {
+	for _, d := range t.Types {
+		for i, v := range d.Values {
+			if v.Name != name {
+				continue
+			}
+			if meaning == "" || v.Meaning != "" {
+				return fmt.Errorf("%s needs exactly one meaning", name)
+			}
+			d.Values[i].Meaning = meaning
+			return nil
+		}
+	}
+	return fmt.Errorf("%w: there is no enumerator %s", errStale, name)
+}
