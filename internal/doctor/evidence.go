@@ -1,0 +1,217 @@
+package doctor
+
+import (
+	"cmp"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/purecuda/purecuda/loader"
+)
+
+// evidence is what the machine's files say.
+type evidence struct {
+	Machine
+	container, wsl, jetson bool
+
+	pciKnown   bool
+	gpuDrivers []string // for each NVIDIA GPU on the PCI bus, the kernel driver bound to it or ""
+
+	moduleLoaded  bool
+	moduleVersion string
+	uvmMissing    bool // known not to be loaded
+	suspended     bool // at least once since boot
+
+	nodes, missingNodes, deniedNodes []string
+
+	fabricRunning bool
+	fabricVersion string
+
+	library libraryCopy   // the one that loaded
+	others  []libraryCopy // every other
+}
+
+type libraryCopy struct {
+	loader.Candidate
+	version string // such as 580.95.05, if the file's name tells
+	compat  bool   // from the forward-compatibility package
+}
+
+const releasePattern = `\d{3,}\.\d+(?:\.\d+)?`
+
+var (
+	release       = regexp.MustCompile(releasePattern)
+	fabricLog     = regexp.MustCompile(`(?i)fabric manager version:? (` + releasePattern + `)`)
+	fabricPackage = regexp.MustCompile(`(?m)^Package: nvidia-fabricmanager(?:-\d+)?\nStatus: \w+ ok installed\n(?:.+\n)*?Version: (?:\d+:)?(` + releasePattern + `)`)
+	gpuNode       = regexp.MustCompile(`^nvidia\d+$`)
+)
+
+func examine(m Machine) *evidence {
+	e := &evidence{Machine: m}
+	e.findLibraries()
+	if m.Root == "" {
+		return e
+	}
+	_, kubernetes := m.LookupEnv("KUBERNETES_SERVICE_HOST")
+	e.container = kubernetes || e.exists("/.dockerenv") || e.exists("/run/.containerenv")
+	// Docker Desktop's containers run on WSL's kernel too, and get /dev/dxg only on request.
+	e.wsl = e.exists("/dev/dxg") || strings.Contains(strings.ToLower(e.read("/proc/sys/kernel/osrelease")), "microsoft")
+	e.jetson = e.exists("/etc/nv_tegra_release") || e.exists("/dev/nvmap")
+	e.findGPUs()
+	e.findModules()
+	e.findNodes()
+	if m.Probe.Code == codeSystemNotReady {
+		e.findFabricManager()
+	}
+	return e
+}
+
+func (e *evidence) path(name string) string { return filepath.Join(e.Root, name) }
+
+func (e *evidence) exists(name string) bool {
+	_, err := os.Stat(e.path(name))
+	return err == nil
+}
+
+// read returns a file's text, or "" if there is none to read.
+func (e *evidence) read(name string) string {
+	data, _ := os.ReadFile(e.path(name))
+	return strings.TrimSpace(string(data))
+}
+
+func (e *evidence) list(dir string) []string {
+	entries, _ := os.ReadDir(e.path(dir))
+	names := make([]string, len(entries))
+	for i, entry := range entries {
+		names[i] = entry.Name()
+	}
+	return names
+}
+
+// ownModule reports whether the GPU is driven by the nvidia module, which is
+// not so on WSL and Jetson.
+func (e *evidence) ownModule() bool { return e.Root != "" && !e.wsl && !e.jetson }
+
+func (e *evidence) findGPUs() {
+	const bus, nvidia, displayClass = "/sys/bus/pci/devices/", "0x10de", "0x03"
+	for _, address := range e.list(bus) {
+		e.pciKnown = true
+		if dev := bus + address; e.read(dev+"/vendor") == nvidia && strings.HasPrefix(e.read(dev+"/class"), displayClass) {
+			bound := ""
+			if target, err := os.Readlink(e.path(dev + "/driver")); err == nil {
+				bound = filepath.Base(target)
+			}
+			e.gpuDrivers = append(e.gpuDrivers, bound)
+		}
+	}
+}
+
+func (e *evidence) findModules() {
+	modules := "\n" + e.read("/proc/modules")
+	e.moduleVersion = release.FindString(cmp.Or(e.read("/sys/module/nvidia/version"), e.read("/proc/driver/nvidia/version")))
+	e.moduleLoaded = e.moduleVersion != "" || strings.Contains(modules, "\nnvidia ")
+	// A sandbox may hide the list of modules, which proves nothing.
+	e.uvmMissing = modules != "\n" && !strings.Contains(modules, "\nnvidia_uvm ")
+	count := e.read("/sys/power/suspend_stats/success")
+	e.suspended = count != "" && count != "0"
+}
+
+func (e *evidence) findNodes() {
+	want := []string{"/dev/nvidiactl", "/dev/nvidia-uvm"}
+	switch {
+	case e.wsl:
+		want = []string{"/dev/dxg"}
+	case e.jetson:
+		want = []string{"/dev/nvmap"}
+	default:
+		for _, name := range e.list("/dev") {
+			if gpuNode.MatchString(name) {
+				want = append(want, "/dev/"+name)
+			}
+		}
+		if len(want) == 2 {
+			want = append(want, "/dev/nvidia0")
+		}
+	}
+	for _, node := range want {
+		switch err := e.Access(e.path(node)); {
+		case err == nil:
+			e.nodes = append(e.nodes, node)
+		case errors.Is(err, fs.ErrNotExist):
+			e.missingNodes = append(e.missingNodes, node)
+		default:
+			e.deniedNodes = append(e.deniedNodes, node)
+		}
+	}
+	// A scheduler denies the GPUs of other jobs on purpose.
+	isGPU := func(node string) bool { return gpuNode.MatchString(filepath.Base(node)) }
+	if slices.ContainsFunc(e.nodes, isGPU) {
+		e.deniedNodes = slices.DeleteFunc(e.deniedNodes, isGPU)
+	}
+}
+
+func (e *evidence) findFabricManager() {
+	e.fabricRunning = slices.ContainsFunc(e.list("/proc"), func(pid string) bool {
+		// The kernel keeps 15 bytes of "nv-fabricmanager".
+		return strings.HasPrefix(e.read("/proc/"+pid+"/comm"), "nv-fabricmanage")
+	})
+	if m := fabricPackage.FindStringSubmatch(e.read("/var/lib/dpkg/status")); m != nil {
+		e.fabricVersion = m[1]
+	} else if all := fabricLog.FindAllStringSubmatch(e.read("/var/log/fabricmanager.log"), -1); all != nil {
+		e.fabricVersion = all[len(all)-1][1]
+	}
+}
+
+func (e *evidence) findLibraries() {
+	inUse := resolve(e.Probe.Library)
+	seen := map[string]bool{}
+	if e.Probe.Library != "" {
+		e.library = describe(loader.Candidate{Path: e.Probe.Library})
+	}
+	for _, c := range e.Copies {
+		file := resolve(c.Path)
+		switch {
+		case seen[file]:
+		case file == inUse:
+			e.library.Source = c.Source
+		default:
+			e.others = append(e.others, describe(c))
+		}
+		seen[file] = true
+	}
+}
+
+func describe(c loader.Candidate) libraryCopy {
+	file := resolve(c.Path)
+	return libraryCopy{
+		Candidate: c,
+		version:   release.FindString(filepath.Base(file)),
+		compat:    strings.Contains(filepath.Base(filepath.Dir(file)), "compat") || strings.Contains(file, "/compat/"),
+	}
+}
+
+func resolve(path string) string {
+	if file, err := filepath.EvalSymlinks(path); err == nil && path != "" {
+		return file
+	}
+	return path
+}
+
+// mismatch reports whether library and kernel module are known to differ.
+func (e *evidence) mismatch() bool {
+	return e.ownModule() && e.library.version != "" && e.moduleVersion != "" && e.library.version != e.moduleVersion
+}
+
+// usableOther returns the first other copy that is usable and satisfies f.
+func (e *evidence) usableOther(f func(libraryCopy) bool) (libraryCopy, bool) {
+	for _, c := range e.others {
+		if c.Err == nil && f(c) {
+			return c, true
+		}
+	}
+	return libraryCopy{}, false
+}
