@@ -81,7 +81,7 @@ func (p *ptxParser) header() error {
 	major, minor, _ := bytes.Cut(p.tok.text, []byte("."))
 	n, err := strconv.ParseUint(string(major), 10, 8)
 	if err != nil || n == 0 || len(minor) != 1 || !isDigit(minor[0]) {
-		if p.next().kind == tokenEnd {
+		if !bytes.ContainsAny(bytes.TrimSpace(p.src[p.tok.pos:]), " \t\n") {
 			return p.truncated("statement", first.pos)
 		}
 		return fmt.Errorf("the PTX has no valid version on line %d: .version is followed by %s; write it as in \".version 8.0\"", p.line(first.pos), excerpt(p.src[p.tok.pos:]))
