@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"testing"
 )
 
@@ -24,6 +25,10 @@ func SharedLibrary(t testing.TB, name, source string, flags ...string) string {
 		t.Fatal(err)
 	}
 	args := append([]string{"-shared", "-fPIC", "-o", out, src}, flags...)
+	if runtime.GOOS == "windows" {
+		// Thread-local variables would otherwise need a DLL of MinGW's.
+		args = append(args, "-static-libgcc")
+	}
 	if log, err := exec.Command(cmp.Or(os.Getenv("PURECUDA_TEST_CC"), "gcc"), args...).CombinedOutput(); err != nil {
 		t.Fatalf("compile %s: %v\n%s", name, err, log)
 	}
