@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"runtime"
 	"runtime/debug"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"unsafe"
@@ -156,8 +157,10 @@ func asyncCallbackEntry() uintptr {
 
 func logsCallbackEntry() uintptr {
 	return address(&entries.logs, func(id uintptr, level CUlogLevel, message *byte, length uintptr) uintptr {
-		// The driver vouches for length bytes at message.
-		logsCallbacks.call(id, func(f func(CUlogLevel, string)) { f(level, string(unsafe.Slice(message, length))) })
+		logsCallbacks.call(id, func(f func(CUlogLevel, string)) {
+			// The driver vouches for length bytes at message, and does not say whether they include the NUL.
+			f(level, strings.TrimSuffix(string(unsafe.Slice(message, length)), "\x00"))
+		})
 		return 0
 	})
 }

@@ -8,7 +8,7 @@ func (v CUresult) Error() string {
 	number := strconv.Itoa(int(v))
 	meaning := v.meaning()
 	if meaning == "" {
-		return "CUDA error " + number + ": a code that is newer than this package"
+		return "CUDA error " + number + ": this package does not know that code"
 	}
 	return v.String() + " (" + number + "): " + meaning
 }

@@ -371,7 +371,7 @@ func GreenCtxStreamCreate(phStream *CUstream, greenCtx CUgreenCtx, flags uint32,
 
 // GreenCtxGetId calls cuGreenCtxGetId.
 //
-// It needs CUDA 12.9. The export is cuGreenCtxGetId.
+// It needs CUDA 13.0. The export is cuGreenCtxGetId.
 func GreenCtxGetId(greenCtx CUgreenCtx, greenCtxId *uint64) error {
 	return call6(table.GreenCtxGetId, uintptr(greenCtx), uintptr(unsafe.Pointer(greenCtxId)), 0, 0, 0, 0)
 }

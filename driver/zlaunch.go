@@ -117,8 +117,8 @@ func LaunchHostFunc(hStream CUstream, fn CUhostFn, userData uintptr) error {
 
 // LaunchHostFunc_v2 calls cuLaunchHostFunc_v2.
 //
-// It needs CUDA 13.1. The export is cuLaunchHostFunc_v2.
-// In per-thread mode it is cuLaunchHostFunc_v2_ptsz (CUDA 13.1).
+// It needs CUDA 13.2. The export is cuLaunchHostFunc_v2.
+// In per-thread mode it is cuLaunchHostFunc_v2_ptsz (CUDA 13.2).
 func LaunchHostFunc_v2(hStream CUstream, fn CUhostFn, userData uintptr, syncMode uint32) error {
 	return call6(table.LaunchHostFunc_v2, uintptr(hStream), uintptr(fn), userData, uintptr(syncMode), 0, 0)
 }

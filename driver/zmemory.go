@@ -590,8 +590,8 @@ func MemGetHandleForAddressRange(handle unsafe.Pointer, dptr CUdeviceptr, size u
 
 // MemBatchDecompressAsync calls cuMemBatchDecompressAsync.
 //
-// It needs CUDA 12.6. The export is cuMemBatchDecompressAsync.
-// In per-thread mode it is cuMemBatchDecompressAsync_ptsz (CUDA 12.6).
+// It needs CUDA 12.8. The export is cuMemBatchDecompressAsync.
+// In per-thread mode it is cuMemBatchDecompressAsync_ptsz (CUDA 12.8).
 func MemBatchDecompressAsync(paramsArray *CUmemDecompressParams, count uint64, flags uint32, errorIndex *uint64, stream CUstream) error {
 	return call6(table.MemBatchDecompressAsync, uintptr(unsafe.Pointer(paramsArray)), uintptr(count), uintptr(flags), uintptr(unsafe.Pointer(errorIndex)), uintptr(stream), 0)
 }

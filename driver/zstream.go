@@ -27,16 +27,16 @@ func StreamCreateWithPriority(phStream *CUstream, flags uint32, priority int32) 
 
 // StreamBeginCaptureToCig calls cuStreamBeginCaptureToCig.
 //
-// It needs CUDA 13.1. The export is cuStreamBeginCaptureToCig.
-// In per-thread mode it is cuStreamBeginCaptureToCig_ptsz (CUDA 13.1).
+// It needs CUDA 13.2. The export is cuStreamBeginCaptureToCig.
+// In per-thread mode it is cuStreamBeginCaptureToCig_ptsz (CUDA 13.2).
 func StreamBeginCaptureToCig(hStream CUstream, streamCigCaptureParams *CUstreamCigCaptureParams) error {
 	return call6(table.StreamBeginCaptureToCig, uintptr(hStream), uintptr(unsafe.Pointer(streamCigCaptureParams)), 0, 0, 0, 0)
 }
 
 // StreamEndCaptureToCig calls cuStreamEndCaptureToCig.
 //
-// It needs CUDA 13.1. The export is cuStreamEndCaptureToCig.
-// In per-thread mode it is cuStreamEndCaptureToCig_ptsz (CUDA 13.1).
+// It needs CUDA 13.2. The export is cuStreamEndCaptureToCig.
+// In per-thread mode it is cuStreamEndCaptureToCig_ptsz (CUDA 13.2).
 func StreamEndCaptureToCig(hStream CUstream) error {
 	return call6(table.StreamEndCaptureToCig, uintptr(hStream), 0, 0, 0, 0, 0)
 }

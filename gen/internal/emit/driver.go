@@ -11,7 +11,6 @@ const (
 	driverDir  = "driver"
 	tableDir   = "internal/table"
 	ctxcallDir = "internal/ctxcall"
-	testDir    = "gen/internal/bindingtest"
 	resultType = "CUresult"
 )
 
@@ -44,7 +43,7 @@ func Driver(t *symtab.Table) (Files, error) {
 			c.function(s, name, slices.Insert(paramList(f.Params, "driver."), 0, contextParam+" driver.CUcontext"), contextParam, id)
 		}
 	}
-	o.testIndex(t, inContext)
+	testIndex(o.file(driverDir, "index_test"), t, inContext)
 	return o.finish()
 }
 
@@ -100,38 +99,6 @@ func (o *output) symbols(t *symtab.Table) {
 			perThread = `PerThread: "` + f.PerThread + `", `
 		}
 		s.line("%s: {Name: %q, Export: %q, %sSince: %d},", funcName(f), f.Name, f.Export, perThread, f.Since)
-	}
-	s.line("}")
-}
-
-// testIndex lets tests find every generated declaration by its name in the table.
-func (o *output) testIndex(t *symtab.Table, inContext []*symtab.Func) {
-	s := o.file(testDir, "index_test")
-	funcs := func(pkg string, list []*symtab.Func) {
-		s.line("var %sFuncs = map[string]reflect.Value{", pkg)
-		for _, f := range list {
-			s.line("%q: reflect.ValueOf(%s.%s),", f.Name, pkg, funcName(f))
-		}
-		s.line("}\n")
-	}
-	funcs("driver", t.Funcs)
-	funcs("ctxcall", inContext)
-
-	s.line("var driverTypes = map[string]reflect.Type{")
-	for _, d := range t.Types {
-		if !isAnonymous(d) {
-			s.line("%q: reflect.TypeFor[driver.%s](),", d.Name, GoName(d.Name))
-		}
-	}
-	s.line("}\n\nvar driverConsts = map[string]int64{")
-	constant := func(name string) { s.line("%q: int64(driver.%s),", name, GoName(name)) }
-	for _, d := range t.Types {
-		for _, v := range d.Values {
-			constant(v.Name)
-		}
-	}
-	for _, c := range t.Consts {
-		constant(c.Name)
 	}
 	s.line("}")
 }

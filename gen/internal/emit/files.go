@@ -70,14 +70,18 @@ func (o *output) finish() (Files, error) {
 	}
 	files, declared := Files{}, map[string]bool{}
 	for _, name := range slices.Sorted(maps.Keys(o.sources)) {
-		head := marker + notice + "\npackage " + path.Base(path.Dir(name)) + "\n\n"
+		pkg := path.Base(path.Dir(name))
+		if strings.HasSuffix(name, "_test.go") {
+			pkg += "_test"
+		}
+		head := marker + notice + "\npackage " + pkg + "\n\n"
 		body := o.sources[name].String()
 		tree, err := parser.ParseFile(token.NewFileSet(), name, head+body, parser.SkipObjectResolution)
 		if err != nil {
 			return nil, fmt.Errorf("generated code does not parse: %w", err)
 		}
 		for _, ident := range topLevelNames(tree) {
-			key := path.Dir(name) + "." + ident
+			key := pkg + "." + ident
 			if declared[key] {
 				return nil, fmt.Errorf("two C names become %s", key)
 			}

@@ -1,0 +1,72 @@
+package driver_test
+
+import (
+	"reflect"
+	"strings"
+	"testing"
+	"unsafe"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/purecuda/purecuda/driver"
+)
+
+func TestResultText(t *testing.T) {
+	err := &driver.Error{Func: "cuMemAlloc", Code: driver.CUDA_ERROR_OUT_OF_MEMORY}
+	assert.EqualError(t, err, "cuMemAlloc: CUDA_ERROR_OUT_OF_MEMORY (2): the device has too little free memory")
+	assert.ErrorIs(t, err, driver.CUDA_ERROR_OUT_OF_MEMORY)
+	assert.Equal(t, "CUDA_ERROR_OUT_OF_MEMORY", driver.CUDA_ERROR_OUT_OF_MEMORY.String())
+
+	assert.EqualError(t, driver.CUresult(12345), "CUDA error 12345: this package does not know that code")
+	assert.Equal(t, "CUresult(-1)", driver.CUresult(-1).String())
+}
+
+func TestAttributeNames(t *testing.T) {
+	for a := driver.CUdevice_attribute(1); a < driver.CU_DEVICE_ATTRIBUTE_MAX; a++ {
+		assert.True(t, strings.HasPrefix(a.String(), "CU_DEVICE_ATTRIBUTE_"), a.String())
+	}
+	// A deprecated alias follows the first in the header, and precedes the second.
+	assert.Equal(t, "CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK", driver.CUdevice_attribute(8).String())
+	assert.Equal(t, "CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED", driver.CUdevice_attribute(102).String())
+}
+
+func holdsPointers(typ reflect.Type) bool {
+	switch typ.Kind() {
+	case reflect.Pointer, reflect.UnsafePointer:
+		return true
+	case reflect.Array:
+		return holdsPointers(typ.Elem())
+	case reflect.Struct:
+		for field := range typ.Fields() {
+			if holdsPointers(field.Type) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func TestUnionsHoldNoPointers(t *testing.T) {
+	require.True(t, holdsPointers(reflect.TypeFor[driver.CUDA_MEMCPY3D]()), "outside a union it keeps them")
+	checked := 0
+	for _, typ := range namedTypes {
+		for _, m := range typ.members {
+			if _, isField := typ.goType.FieldByName(m.goName); !isField {
+				_, member := locate(typ.goType, m.goName)
+				assert.False(t, holdsPointers(member), "%s.%s", typ.goType, m.goName)
+				checked++
+			}
+		}
+	}
+	assert.NotZero(t, checked)
+}
+
+func TestNewCUtensorMap(t *testing.T) {
+	for range 1000 {
+		m := driver.NewCUtensorMap()
+		require.Zero(t, uintptr(unsafe.Pointer(m))%128)
+		require.Zero(t, *m)
+		m.Opaque[0], m.Opaque[15] = 1, 1
+	}
+}
