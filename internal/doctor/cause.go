@@ -108,7 +108,7 @@ func (e *evidence) badCopies() *cause {
 
 func (e *evidence) noLibrary() *cause {
 	switch {
-	case e.container && len(e.nodes) > 0:
+	case e.container && e.hasGPUNode():
 		return &cause{
 			"The container has the GPU's device nodes, but not the driver library.",
 			"Add compute to NVIDIA_DRIVER_CAPABILITIES, or mount the host's libcuda.so.1 and name it in PURECUDA_LIBRARY.",
@@ -128,7 +128,7 @@ func (e *evidence) noLibrary() *cause {
 }
 
 func (e *evidence) noHardware() *cause {
-	if !e.ownModule() || !e.pciKnown || len(e.gpuDrivers) > 0 || e.moduleLoaded || len(e.nodes) > 0 {
+	if !e.ownModule() || !e.pciKnown || len(e.gpuDrivers) > 0 || e.moduleLoaded || e.hasGPUNode() {
 		return nil
 	}
 	return &cause{"This machine has no NVIDIA GPU.", "Use one that has, or pass the GPU through to this virtual machine. To try the tool without one, run cudainfo -sim."}

@@ -139,7 +139,7 @@ func TestCauses(t *testing.T) {
 		"100 WSL 1":      {100, func(m *machine) { m.write("proc/sys/kernel/osrelease", "4.4.0-Microsoft") }, "no /dev/dxg", "WSL 2", ""},
 		"100 no module":  {100, func(m *machine) { m.remove("dev", "proc") }, "nvidia is not loaded", "modprobe nvidia", "fail Kernel module"},
 		"100 no nodes":   {100, func(m *machine) { m.remove("dev") }, "no /dev/nvidiactl", "nvidia-modprobe", ""},
-		"100 no GPU":     {100, func(m *machine) { m.remove("dev", "proc", gpu) }, "no NVIDIA GPU", "-sim", "fail Hardware"},
+		"100 no GPU":     {100, func(m *machine) { m.remove("dev/nvidia3", "dev/nvidia-uvm", "proc", gpu) }, "no NVIDIA GPU", "-sim", "fail Hardware"},
 		"100 GPU denied": {100, func(m *machine) { m.write("dev/nvidia3", "denied") }, "may not open /dev/nvidia3", "group", ""},
 		"100 nouveau": {100, func(m *machine) {
 			m.remove("dev", "proc")

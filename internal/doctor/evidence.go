@@ -154,6 +154,12 @@ func (e *evidence) findNodes() {
 	}
 }
 
+// hasGPUNode passes over /dev/nvidiactl, which cuInit makes, when run as root,
+// even on a machine with no GPU.
+func (e *evidence) hasGPUNode() bool {
+	return slices.ContainsFunc(e.nodes, func(node string) bool { return node != "/dev/nvidiactl" })
+}
+
 func (e *evidence) findFabricManager() {
 	e.fabricRunning = slices.ContainsFunc(e.list("/proc"), func(pid string) bool {
 		// The kernel keeps 15 bytes of "nv-fabricmanager".
