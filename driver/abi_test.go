@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"reflect"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"testing"
@@ -231,6 +232,9 @@ func TestABI(t *testing.T) {
 	})
 
 	t.Run("no allocations", func(t *testing.T) {
+		if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+			t.Skip("under the race detector sync.Pool drops items at random")
+		}
 		r.serve(t, ptds.Legacy)
 		var out struct {
 			function driver.CUfunction

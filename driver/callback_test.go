@@ -95,6 +95,7 @@ func TestCallbacks(t *testing.T) {
 	t.Run("panic", testCallbackPanic)
 	t.Run("no leak", testNoLeak)
 	t.Run("occupancy", testOccupancy)
+	t.Run("moving stack", testMovingStack)
 }
 
 func testCallbackArguments(t *testing.T) {
@@ -249,4 +250,34 @@ func testOccupancy(t *testing.T) {
 	})
 	assert.ErrorIs(t, err, io.EOF, "the query's own error")
 	assert.EqualValues(t, 7, low, "the outer function, after a nested one")
+}
+
+// descend calls f below depth frames of about 256 bytes.
+func descend(depth int, f func()) byte {
+	var frame [256]byte
+	if depth == 0 {
+		f()
+	} else {
+		frame[depth%256] = descend(depth-1, f)
+	}
+	return frame[0]
+}
+
+// The callback outgrows the stack while C holds the addresses of two locals.
+func testMovingStack(t *testing.T) {
+	size := func(int32) uint64 {
+		descend(1000, func() {})
+		return 3<<32 | 4
+	}
+	query := func(fn driver.CUoccupancyB2DSize) error {
+		var high, low int32
+		err := driver.OccupancyMaxPotentialBlockSize(&high, &low, 0, fn, 0, 0)
+		assert.Equal(t, [2]int32{3, 4}, [2]int32{high, low})
+		return err
+	}
+	for depth := range 64 {
+		var wg sync.WaitGroup
+		wg.Go(func() { descend(depth, func() { assert.NoError(t, driver.WithOccupancyB2DSize(size, query)) }) })
+		wg.Wait()
+	}
 }
