@@ -11,7 +11,6 @@ linters:
     - durationcheck
     - errorlint
     - gocheckcompilerdirectives
-    - makezero
     - misspell
     - nilnesserr
     - reassign

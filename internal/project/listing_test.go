@@ -85,7 +85,9 @@ func (l *lister) typeName(name string, t types.Type) {
 	head := name + l.typeParams(named.TypeParams())
 	if s, ok := named.Underlying().(*types.Struct); ok {
 		l.add("type %s struct", head)
-		if types.Comparable(s) {
+		// Nobody compares the values of an opaque type that is used through pointers.
+		value := types.NewMethodSet(named).Len() > 0 || slices.ContainsFunc(slices.Collect(s.Fields()), (*types.Var).Exported)
+		if value && types.Comparable(s) {
 			l.add("type %s is comparable", name)
 		}
 		l.fields(name, s, map[*types.Struct]bool{})
