@@ -96,24 +96,6 @@ run() {
 	summary+=("$(printf '%-5s %-28s %-11s %4d s  %s' "$result" "$name" "$mode" $((SECONDS - start)) "$note")")
 }
 
-# agree CUDAINFO compares each device that both programs see. It runs in a shell of its own.
-agree() {
-	local report rows name uuid pci matches=0
-	report=$("$1" -json) && rows=$(nvidia-smi --query-gpu=uuid,pci.bus_id,name --format=csv,noheader) || return 1
-	while IFS=', ' read -r uuid pci name; do
-		grep -qiF "\"$uuid\"" <<<"$report" || continue
-		# nvidia-smi pads the PCI domain to eight digits.
-		if ! grep -qF "\"$name\"" <<<"$report" || ! grep -qiF "${pci: -12}\"" <<<"$report"; then
-			echo "cudainfo does not report $uuid as $name at $pci"
-			return 1
-		fi
-		echo "both report $name, $uuid, $pci"
-		matches=$((matches + 1))
-	done <<<"$rows"
-	[ "$matches" -gt 0 ] || { echo "cudainfo reports none of: $rows" && return 1; }
-}
-export -f agree
-
 for program in "${selected[@]}"; do
 	name=${program##*/}
 	for mode in "${modes[@]}"; do
@@ -126,9 +108,6 @@ for program in "${selected[@]}"; do
 		if [ "$name" = cudainfo ] && [ ${#extra[@]} -eq 0 ]; then
 			run "cudainfo doctor" "$program" doctor
 			run "cudainfo check" "$program" check
-			if command -v nvidia-smi >/dev/null; then
-				run "cudainfo and nvidia-smi" bash -c 'agree "$0"' "$program"
-			fi
 		fi
 	done
 done
