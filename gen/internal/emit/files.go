@@ -37,7 +37,7 @@ type Files map[string][]byte
 // A source is a file's declarations.
 type source struct{ bytes.Buffer }
 
-func (s *source) line(format string, args ...any) { fmt.Fprintf(s, format+"\n", args...) }
+func (s *source) line(format string, args ...any) { fmt.Fprintf(&s.Buffer, format+"\n", args...) }
 
 // An output collects the files of one run, and its first error.
 type output struct {

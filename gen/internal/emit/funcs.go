@@ -95,7 +95,10 @@ func (c *call) pointer(t *symtab.Table, p *symtab.Var, id string) string {
 
 func isInt32(t *symtab.Table, typ *symtab.Type) bool {
 	d := t.Resolve(typ)
-	return typ.Name == "int32" || typ.Name == "uint32" || d != nil && (d.Kind == symtab.Enum || d.Kind == symtab.Scalar && isInt32(t, d.Type))
+	if d != nil && d.Kind == symtab.Scalar {
+		typ = d.Type
+	}
+	return typ.Name == "int32" || typ.Name == "uint32" || d != nil && d.Kind == symtab.Enum
 }
 
 func padded(args []string, n int) []string {
