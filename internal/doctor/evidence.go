@@ -1,7 +1,6 @@
 package doctor
 
 import (
-	"cmp"
 	"errors"
 	"io/fs"
 	"os"
@@ -112,7 +111,11 @@ func (e *evidence) findGPUs() {
 
 func (e *evidence) findModules() {
 	modules := "\n" + e.read("/proc/modules")
-	e.moduleVersion = release.FindString(cmp.Or(e.read("/sys/module/nvidia/version"), e.read("/proc/driver/nvidia/version")))
+	// The driver itself serves the second file, so it is best left alone if it hangs.
+	e.moduleVersion = release.FindString(e.read("/sys/module/nvidia/version"))
+	if e.moduleVersion == "" && !e.Probe.Hung {
+		e.moduleVersion = release.FindString(e.read("/proc/driver/nvidia/version"))
+	}
 	e.moduleLoaded = e.moduleVersion != "" || strings.Contains(modules, "\nnvidia ")
 	// A sandbox may hide the list of modules, which proves nothing.
 	e.uvmMissing = modules != "\n" && !strings.Contains(modules, "\nnvidia_uvm ")

@@ -1,0 +1,108 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/purecuda/purecuda/driver"
+	"github.com/purecuda/purecuda/internal/doctor"
+)
+
+type diagnosis struct{ doctor.Report }
+
+func runDoctor(inv *invocation) (result, error) {
+	p, err := isolate(inv, func(save func(doctor.Probe)) { probe(inv, save) })
+	p.Step = cmp.Or(p.Step, doctor.StepLoad)
+	p.Hung, p.Crashed = errors.Is(err, errHung), errors.Is(err, errCrashed)
+	if p.Hung || p.Crashed {
+		p.Error = err.Error()
+	} else if err != nil {
+		return nil, &failure{Message: err.Error(), Hint: "Allow this program to start itself, or run cudainfo alone.", status: exitUnusable}
+	}
+
+	// Files are read after the probe, as cuInit may load modules and make device nodes.
+	machine := doctor.Host
+	if inv.sim {
+		machine = doctor.Simulated
+	}
+	d := diagnosis{doctor.Diagnose(machine(p))}
+	status := exitUnusable
+	if inv.modeErr != nil {
+		// This stops every program before any other fault can.
+		f := explain(inv.modeErr)
+		d.Cause, d.Advice, status, p.Code = f.Message+".", f.Hint, f.status, 0
+	}
+	if d.Cause == "" {
+		return d, nil
+	}
+	return d, &failure{Message: d.Cause, Code: p.Code, Hint: d.Advice, status: status, shown: true}
+}
+
+// probe uses the driver as a program would, and saves its state before each
+// step that might never return.
+func probe(inv *invocation, save func(doctor.Probe)) {
+	p := doctor.Probe{Step: doctor.StepLoad}
+	enter := func(step doctor.Step) {
+		p.Step = step
+		save(p)
+	}
+	err := func() error {
+		// Naming the mode gets past an invalid variable, to the rest of the chain.
+		if err := driver.Load(driver.WithDefaultStream(inv.mode)); err != nil {
+			p.Unsupported = errors.Is(err, errors.ErrUnsupported)
+			return err
+		}
+		info, err := driver.Loaded()
+		if err != nil {
+			return err
+		}
+		var version int32
+		_ = driver.DriverGetVersion(&version) // cuInit's failure will say more
+		p.Library, p.CUDAVersion = info.Path, int(version)
+
+		enter(doctor.StepInit)
+		if err := driver.Init(0); err != nil {
+			return err
+		}
+		enter(doctor.StepDevices)
+		ordinals, _, err := inv.device.devices()
+		if err != nil {
+			return err
+		}
+		for _, ordinal := range ordinals {
+			d, err := identify(ordinal)
+			if err != nil {
+				return err
+			}
+			p.Devices = append(p.Devices, fmt.Sprintf("%d: %s, %s", d.Ordinal, d.Name, d.UUID))
+			save(p)
+		}
+		p.Step = doctor.StepDone
+		return nil
+	}()
+	if f := explain(err); f != nil {
+		p.Error, p.Code = f.Message, f.Code
+	}
+	save(p)
+}
+
+func (d diagnosis) text(p *printer) {
+	const statusWidth = 6
+	styles := map[doctor.Status]style{doctor.OK: green, doctor.Warn: yellow, doctor.Fail: red}
+	for _, c := range d.Checks {
+		p.write(styles[c.Status], pad(string(c.Status), statusWidth))
+		p.write(plain, pad(c.Name, labelWidth-statusWidth))
+		p.flow(labelWidth, strings.Split(c.Detail, " "))
+	}
+	p.blank()
+	if d.Cause == "" {
+		p.styled(green, "The driver starts and sees a device.")
+		return
+	}
+	for _, row := range [][2]string{{"Likely cause", d.Cause}, {"What to do", d.Advice}} {
+		p.write(bold, pad(row[0], labelWidth))
+		p.flow(labelWidth, strings.Split(row[1], " "))
+	}
+}
