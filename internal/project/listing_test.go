@@ -204,7 +204,7 @@ type Waiter interface { Wait(timeout int) error }
 type Buffer[T any] struct{}
 func (Kind) String() string
 func (*Buffer[T]) Copy(to []T) error
-func Open[T comparable](ordinal int, each func(name string), flags ...uint) (*Buffer[T], error)
+func Open[T comparable](ordinal int, each func(name string), flags ...uint) (*Buffer[T], error) { return nil, nil }
 `
 	list := func(source string) []string {
 		fset := token.NewFileSet()
