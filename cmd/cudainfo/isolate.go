@@ -51,13 +51,16 @@ func isolate[T any](inv *invocation, work func(save func(T))) (last T, err error
 	if err := cmd.Start(); err != nil {
 		return last, fmt.Errorf("start a child process: %w", err)
 	}
-	exited := make(chan error, 1)
-	go func() { exited <- cmd.Wait() }()
+	exited := make(chan string, 1)
+	go func() {
+		_ = cmd.Wait() // only doneLine counts as success
+		exited <- cmd.ProcessState.String()
+	}()
 
 	select {
 	case exit := <-exited:
 		reason, _, _ := strings.Cut(strings.TrimSpace(stderr.String()), "\n")
-		err = fmt.Errorf("%w: %s", errCrashed, cmp.Or(reason, fmt.Sprint(cmp.Or(exit, errors.New("it exited early")))))
+		err = fmt.Errorf("%w: %s", errCrashed, cmp.Or(reason, exit))
 	case <-time.After(inv.timeout):
 		err = fmt.Errorf("%w in %v", errHung, inv.timeout)
 		_ = cmd.Process.Kill() // it may have just exited
