@@ -1,0 +1,264 @@
+package sim
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/purecuda/purecuda/driver"
+	"github.com/purecuda/purecuda/internal/image"
+)
+
+type module struct {
+	handle     uint64
+	ctx        *context
+	functions  []*function
+	globals    map[string]*allocation
+	opaque     bool // a compressed fatbin, whose kernels are taken to be the registered ones
+	unloadedBy string
+}
+
+func (mod *module) String() string {
+	if len(mod.functions) == 0 {
+		return "module"
+	}
+	return "module with kernel " + mod.functions[0].name
+}
+
+func (c *call) findModule(handle uint64) (*module, error) {
+	mod, err := c.modules.find(c, handle)
+	if err != nil {
+		return nil, err
+	}
+	return mod, mod.ctx.usable()
+}
+
+// imageSize trusts the sizes in an image, as the driver does.
+func imageSize(addr uint64) uint64 {
+	u16 := func(offset uint64) uint64 { return uint64(ref[uint16](addr + offset).get()) }
+	u32 := func(offset uint64) uint32 { return ref[uint32](addr + offset).get() }
+	u64 := func(offset uint64) uint64 { return ref[uint64](addr + offset).get() }
+	text := stringLength(addr)
+	switch {
+	case text < 4:
+		return text
+	case u32(0) == 0xBA55ED50:
+		return u16(6) + u64(8)
+	case u32(0) == 0x464C457F:
+		sections, count := u64(40), u16(60)
+		size := max(64, u64(32)+u16(54)*u16(56), sections+u16(58)*count)
+		for i := range count {
+			// Types 8 (NOBITS) and most of NVIDIA's own take no room.
+			if at := sections + i*u16(58); u32(at+4) != 8 && u32(at+4) <= 0x70000000 {
+				size = max(size, u64(at+24)+u64(at+32))
+			}
+		}
+		return size
+	default:
+		return text
+	}
+}
+
+// checkImage says what the driver's compiler would of a device and an image.
+func (c *call) checkImage(img *image.Image) error {
+	have := c.ctx.dev.capability()
+	var hasPTX bool
+	for target := range strings.SplitSeq(img.Target, ", ") {
+		kind, arch, _ := strings.Cut(target, "_")
+		want, _ := strconv.Atoi(strings.TrimRight(arch, "af")) // 0, which fits, if it is not a number
+		isPTX := img.Format == image.PTX || kind == "compute"
+		switch {
+		case want > have, strings.HasSuffix(arch, "a") && want != have:
+		case isPTX:
+			hasPTX = true
+		case want/10 == have/10:
+			return nil
+		}
+	}
+	newest := image.PTXForCUDA(c.config.Version)
+	switch {
+	case !hasPTX && img.Format != image.PTX:
+		return failf(driver.CUDA_ERROR_NO_BINARY_FOR_GPU, "the %v holds code for %s, and the device is sm_%d", img.Format, img.Target, have)
+	case newest != 0 && img.PTXVersion > newest:
+		return failf(driver.CUDA_ERROR_UNSUPPORTED_PTX_VERSION, "ptxas fatal: unsupported .version %d.%d; the newest that this driver takes is %d.%d",
+			img.PTXVersion/10, img.PTXVersion%10, newest/10, newest%10)
+	case !hasPTX:
+		return failf(driver.CUDA_ERROR_INVALID_PTX, "ptxas fatal: .target %s does not run on this device, which is sm_%d", img.Target, have)
+	}
+	return nil
+}
+
+func (c *call) load(result out[uint64], data []byte) error {
+	img, err := image.Parse(data)
+	if err != nil {
+		if bytes.Contains(data, []byte(".version")) {
+			return failf(driver.CUDA_ERROR_INVALID_PTX, "ptxas fatal: %v", err)
+		}
+		return failf(driver.CUDA_ERROR_INVALID_IMAGE, "%v", err)
+	}
+	if err := c.checkImage(img); err != nil {
+		return err
+	}
+	if err := errors.Join(c.drain(c.ctx), c.ctx.alive()); err != nil {
+		return err
+	}
+	var text ptxText
+	if img.Format == image.PTX {
+		text = newPTXText(img.Data)
+	}
+	mod := &module{ctx: c.ctx, globals: map[string]*allocation{}, opaque: img.Format == image.Fatbin && len(img.Kernels) == 0}
+	mod.handle = c.modules.add(mod)
+	traits := text.traits()
+	for _, k := range img.Kernels {
+		c.addFunction(mod, k, traits[k.Name])
+	}
+	if err := c.addGlobals(mod, img.Globals, text.initialValues()); err != nil {
+		c.unload(mod)
+		return err
+	}
+	result.set(mod.handle)
+	return nil
+}
+
+func (c *call) addGlobals(mod *module, globals []image.Global, values map[string][]byte) error {
+	for _, g := range globals {
+		if g.Size == 0 || mod.globals[g.Name] != nil {
+			continue
+		}
+		a, err := c.allocate(mod.ctx, globalMemory, uint64(g.Size))
+		if err != nil {
+			return err
+		}
+		mod.globals[g.Name] = a
+		if value, initialised := values[g.Name]; value != nil {
+			move(bytesAt(a.base, a.size), value)
+		} else if initialised {
+			a.poison()
+		}
+	}
+	return nil
+}
+
+func (c *call) unload(mod *module) {
+	mod.unloadedBy = c.entry.name
+	for _, f := range mod.functions {
+		c.functions.remove(f.handle)
+	}
+	for _, a := range mod.globals {
+		c.free(a, c.entry.name)
+	}
+	c.modules.remove(mod.handle)
+}
+
+func (c *call) moduleLoad(result out[uint64], path in[byte]) error {
+	data, err := os.ReadFile(readString(path))
+	if err != nil {
+		return failf(driver.CUDA_ERROR_FILE_NOT_FOUND, "%v", err)
+	}
+	return c.load(result, data)
+}
+
+func (c *call) moduleLoadData(result out[uint64], data in[byte]) error {
+	size := imageSize(uint64(data))
+	if size > image.MaxSize {
+		return failf(driver.CUDA_ERROR_INVALID_IMAGE, "the image claims to be %d bytes", size)
+	}
+	return c.load(result, readBytes(uint64(data), size))
+}
+
+func (c *call) moduleLoadDataEx(result out[uint64], data in[byte], count uint32, options ref[driver.CUjit_option], values ref[uint64]) error {
+	if count > 0 && (options == 0 || values == 0) {
+		return failf(invalidValue, "the options or their values are NULL")
+	}
+	for i := range uint64(count) {
+		if option := options.at(i).get(); option < 0 || option >= driver.CU_JIT_NUM_OPTIONS {
+			return failf(invalidValue, "there is no JIT option %d", option)
+		}
+	}
+	err := c.moduleLoadData(result, data)
+	c.writeJITLogs(err)
+	return err
+}
+
+// writeJITLogs fills the log buffers of a call of cuModuleLoadDataEx.
+func (c *call) writeJITLogs(outcome error) {
+	count, options, values := uint32(c.args[2]), ref[driver.CUjit_option](c.args[3]), ref[uint64](c.args[4])
+	if options == 0 || values == 0 {
+		return
+	}
+	slots := map[driver.CUjit_option]ref[uint64]{}
+	for i := range uint64(count) {
+		slots[options.at(i).get()] = values.at(i)
+	}
+	write := func(buffer, size ref[uint64], text string) {
+		if buffer != 0 && size != 0 {
+			size.set(putString(buffer.get(), uint64(uint32(size.get())), text))
+		}
+	}
+	var log string
+	if outcome != nil {
+		log = fmt.Sprintln(outcome)
+	}
+	write(slots[driver.CU_JIT_INFO_LOG_BUFFER], slots[driver.CU_JIT_INFO_LOG_BUFFER_SIZE_BYTES], "")
+	write(slots[driver.CU_JIT_ERROR_LOG_BUFFER], slots[driver.CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES], log)
+	slots[driver.CU_JIT_WALL_TIME].set(0)
+}
+
+func (c *call) moduleUnload(mod *module) error {
+	if err := c.drain(mod.ctx); err != nil {
+		return err
+	}
+	c.unload(mod)
+	return nil
+}
+
+func (c *call) moduleGetFunction(result out[uint64], mod *module, cName in[byte]) error {
+	name := readString(cName)
+	if i := slices.IndexFunc(mod.functions, func(f *function) bool { return f.name == name }); i >= 0 {
+		result.set(mod.functions[i].handle)
+		return nil
+	}
+	if _, registered := c.kernelFor(name); !registered || !mod.opaque {
+		return failf(driver.CUDA_ERROR_NOT_FOUND, "the module has no kernel %q", name)
+	}
+	result.set(c.addFunction(mod, image.Kernel{Name: name}, traits{}).handle)
+	return nil
+}
+
+func (c *call) moduleGetGlobal(addr, size ref[uint64], mod *module, cName in[byte]) error {
+	name := readString(cName)
+	a := mod.globals[name]
+	if a == nil {
+		return failf(driver.CUDA_ERROR_NOT_FOUND, "the module has no global %q", name)
+	}
+	addr.set(a.base)
+	size.set(a.size)
+	return nil
+}
+
+func (c *call) moduleGetFunctionCount(count out[uint32], mod *module) error {
+	if mod.opaque {
+		return unmodelled("listing the kernels of a compressed fatbin")
+	}
+	count.set(uint32(len(mod.functions)))
+	return nil
+}
+
+func (c *call) moduleEnumerateFunctions(list out[uint64], room uint32, mod *module) error {
+	if mod.opaque {
+		return unmodelled("listing the kernels of a compressed fatbin")
+	}
+	for i := range min(uint64(room), uint64(len(mod.functions))) {
+		ref[uint64](list).at(i).set(mod.functions[i].handle)
+	}
+	return nil
+}
+
+func (c *call) moduleGetLoadingMode(mode out[driver.CUmoduleLoadingMode]) error {
+	mode.set(driver.CU_MODULE_EAGER_LOADING)
+	return nil
+}

@@ -1,0 +1,246 @@
+package sim
+
+import (
+	"sync"
+
+	"github.com/purecuda/purecuda/driver"
+)
+
+// The handles of the two default streams.
+const (
+	legacyHandle    = 1
+	perThreadHandle = 2
+)
+
+// queueDepth is how many ops a stream takes before a launch blocks.
+const queueDepth = 1020
+
+type stream struct {
+	handle      uint64
+	id          uint64
+	ctx         *context
+	nonBlocking bool
+	priority    int32
+
+	last  *op
+	depth int
+	room  sync.Cond
+
+	capture *capture
+	tail    []*node // what the next captured task comes after
+
+	tailHandles []byte // for cuStreamGetCaptureInfo
+}
+
+// A queue is a stream that can take an op without blocking.
+type queue struct{ *stream }
+
+func (m *Machine) newStream(ctx *context, handle uint64) *stream {
+	s := &stream{handle: handle, id: nextSerial(), ctx: ctx}
+	s.room.L = &m.mu
+	return s
+}
+
+func (c *call) findStream(handle uint64) (*stream, error) {
+	if handle > perThreadHandle {
+		s, err := c.streams.find(c, handle)
+		if err != nil {
+			return nil, err
+		}
+		return s, s.ctx.usable()
+	}
+	ctx, err := c.current()
+	if err != nil {
+		return nil, err
+	}
+	if handle == legacyHandle || handle == 0 && !c.entry.perThread {
+		return ctx.legacy, nil
+	}
+	s := ctx.perThread[c.thread]
+	if s == nil {
+		s = c.newStream(ctx, perThreadHandle)
+		ctx.perThread[c.thread] = s
+	}
+	return s, nil
+}
+
+// findQueue blocks while the stream is full, or another thread waits for the
+// whole device.
+func (c *call) findQueue(handle uint64) (queue, error) {
+	s, err := c.findStream(handle)
+	for ; err == nil; err = s.ctx.usable() {
+		var change *sync.Cond
+		switch {
+		case s.capture != nil:
+			return queue{s}, s.capture.check()
+		case s.ctx.drains > 0:
+			change = &s.ctx.resumed
+		case s.depth >= queueDepth:
+			change = &s.room
+		default:
+			return queue{s}, c.checkLegacyUse(s)
+		}
+		c.blocked++
+		change.Wait()
+		c.blocked--
+	}
+	return queue{}, err
+}
+
+// predecessors calls f for each op that new work on s must come after. The
+// legacy stream and the blocking streams take turns.
+func (s *stream) predecessors(f func(*op)) {
+	switch {
+	case s == s.ctx.legacy:
+		for other := range s.ctx.busy {
+			if !other.nonBlocking {
+				f(other.last)
+			}
+		}
+	case s.nonBlocking:
+		f(s.last)
+	default:
+		f(s.last)
+		f(s.ctx.legacy.last)
+	}
+}
+
+// outstanding is what a wait for s waits for.
+func (s *stream) outstanding() (ops []*op) {
+	if s == s.ctx.legacy {
+		s.predecessors(func(o *op) { ops = append(ops, o) })
+	} else if s.last != nil {
+		ops = append(ops, s.last)
+	}
+	return ops
+}
+
+// submit queues t after the stream's work and after also. During a capture it
+// records t instead, and returns no op.
+func (c *call) submit(q queue, t *task, also ...*op) (*op, error) {
+	if q.capture != nil {
+		return nil, c.record(q.stream, t)
+	}
+	if t.launch != nil {
+		c.logLaunch(t.launch)
+	}
+	return c.enqueue(q, t, also...), nil
+}
+
+func (c *call) enqueue(q queue, t *task, also ...*op) *op {
+	s := q.stream
+	o := c.newOp(s.ctx, t)
+	s.predecessors(o.after)
+	for _, earlier := range also {
+		o.after(earlier)
+	}
+	o.stream, s.last = s, o
+	if s.depth++; s.depth == 1 {
+		s.ctx.busy[s] = struct{}{}
+	}
+	c.release(o)
+	return o
+}
+
+// retire notes that the stream's oldest op is done.
+func (s *stream) retire() {
+	if s.depth--; s.depth > 0 {
+		s.room.Signal()
+		return
+	}
+	s.last = nil
+	delete(s.ctx.busy, s)
+	s.room.Broadcast()
+}
+
+func (c *call) streamCreate(result out[uint64], flags uint32) error {
+	return c.streamCreateWithPriority(result, flags, 0)
+}
+
+func (c *call) streamCreateWithPriority(result out[uint64], flags uint32, priority int32) error {
+	if flags&^uint32(driver.CU_STREAM_NON_BLOCKING) != 0 {
+		return badFlags(flags)
+	}
+	s := c.newStream(c.ctx, 0)
+	s.handle = c.streams.add(s)
+	s.nonBlocking = flags != 0
+	s.priority = min(max(priority, c.ctx.dev.greatestPriority()), 0)
+	result.set(s.handle)
+	return nil
+}
+
+func (c *call) streamDestroy(s *stream) error {
+	if s.handle <= perThreadHandle {
+		return failf(invalidHandle, "a default stream cannot be destroyed")
+	}
+	c.destroyStream(s)
+	return nil
+}
+
+// destroyStream leaves the stream's work to finish.
+func (m *Machine) destroyStream(s *stream) {
+	if s.capture != nil && s.capture.origin == s {
+		capt := s.capture
+		m.endCapture(capt)
+		m.destroyGraph(capt.graph)
+	}
+	m.streams.remove(s.handle)
+}
+
+// checkObservable refuses a question about progress that has no answer during
+// a capture.
+func (c *call) checkObservable(s *stream) error {
+	if s.capture != nil {
+		return s.capture.invalidate(driver.CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED, "a stream was queried or synchronised while it was capturing")
+	}
+	if err := c.checkLegacyUse(s); err != nil {
+		return err
+	}
+	return c.checkUncapturable()
+}
+
+func (c *call) streamQuery(s *stream) error {
+	if err := c.checkObservable(s); err != nil {
+		return err
+	}
+	if s.last != nil || len(s.outstanding()) > 0 {
+		return errNotReady
+	}
+	return nil
+}
+
+func (c *call) streamSynchronize(s *stream) error {
+	if err := c.checkObservable(s); err != nil {
+		return err
+	}
+	return c.synchronize(s.ctx.dev, s.outstanding()...)
+}
+
+func (c *call) streamGetCtx(s *stream, ctx out[uint64]) error {
+	return c.streamGetCtxV2(s, ref[uint64](ctx), 0)
+}
+
+func (c *call) streamGetCtxV2(s *stream, ctx, green ref[uint64]) error {
+	ctx.set(s.ctx.handle)
+	green.set(0)
+	return nil
+}
+
+func (c *call) streamGetDevice(s *stream, result out[int32]) error {
+	return c.deviceGet(result, s.ctx.dev)
+}
+
+func (c *call) streamGetFlags(s *stream, flags out[int32]) error {
+	flags.set(truth(s.nonBlocking))
+	return nil
+}
+
+func (c *call) streamGetPriority(s *stream, priority out[int32]) error {
+	priority.set(s.priority)
+	return nil
+}
+
+func (c *call) streamGetID(s *stream, id out[uint64]) error {
+	id.set(s.id)
+	return nil
+}
