@@ -72,7 +72,7 @@ func Symbols() ([]Symbol, error) {
 		return nil, err
 	}
 	list := make([]Symbol, table.Count)
-	for id := range table.ID(table.Count) {
+	for id := range table.Count {
 		s := &table.Symbols[id]
 		list[id] = Symbol{Name: s.Name, Export: d.Export(id), Since: s.Since, Available: table.Addr(id) != 0}
 	}

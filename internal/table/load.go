@@ -137,7 +137,7 @@ func resolve(src Source) *Driver {
 	if d.Err != nil {
 		return d
 	}
-	for id := range ID(Count) {
+	for id := range Count {
 		d.addrs[id] = d.Lookup(d.Export(id))
 	}
 	if fn := d.addrs[DriverGetVersion]; fn != 0 {

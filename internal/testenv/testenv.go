@@ -4,6 +4,7 @@ package testenv
 
 import (
 	"os"
+	"path/filepath"
 	"testing"
 )
 
@@ -23,8 +24,8 @@ func NVIDIA(t testing.TB) string {
 // so the test may still choose how.
 func GPU(t testing.TB) {
 	t.Helper()
-	for _, sign := range []string{"/dev/nvidiactl", "/dev/dxg", "/dev/nvhost-gpu", os.Getenv("SystemRoot") + `\System32\nvidia-smi.exe`} {
-		if _, err := os.Stat(sign); err == nil {
+	for _, sign := range []string{"/dev/nvidia[0-9]*", "/dev/dxg", "/dev/nvhost-gpu", os.Getenv("SystemRoot") + `\System32\nvidia-smi.exe`} {
+		if found, _ := filepath.Glob(sign); len(found) > 0 {
 			return
 		}
 	}

@@ -1,0 +1,130 @@
+package cuda
+
+import (
+	"reflect"
+	"sync"
+	"unsafe"
+
+	"github.com/purecuda/purecuda/driver"
+)
+
+// value is the layout of an empty interface, which package reflect relies on too.
+// Reading an argument this way, and not through reflect or a method, is what
+// keeps scalars from escaping to the heap.
+type value struct {
+	typ  unsafe.Pointer
+	data unsafe.Pointer // the value itself if that is a pointer, else its address
+}
+
+func valueOf(arg *any) value { return *(*value)(unsafe.Pointer(arg)) }
+
+// argClass is how an argument reaches a kernel.
+type argClass uint8
+
+const (
+	classInteger argClass = iota
+	classAddress          // an unsigned integer that may be a raw pointer or a handle
+	classFloat
+	classBytes     // a struct, an array or a complex number
+	classMemory    // a pointer to a struct that starts with a span, or nil
+	classTensorMap // a *TensorMap
+)
+
+// argType is what launches need to know of a Go type.
+type argType struct {
+	typ         unsafe.Pointer
+	name        string
+	class       argClass
+	size, align int // as the kernel gets it
+	err         error
+}
+
+var (
+	argTypes sync.Map // value.typ → *argType
+	nilType  = &argType{name: "nil", class: classMemory, size: 8, align: 8}
+)
+
+func argTypeOf(typ unsafe.Pointer) *argType {
+	if typ == nil {
+		return nilType
+	}
+	known, ok := argTypes.Load(typ)
+	if !ok {
+		v := value{typ: typ}
+		t := classify(reflect.TypeOf(*(*any)(unsafe.Pointer(&v)))) // TypeOf reads no data
+		t.typ = typ
+		known, _ = argTypes.LoadOrStore(typ, t)
+	}
+	t, _ := known.(*argType)
+	return t
+}
+
+func classify(t reflect.Type) *argType {
+	a := &argType{name: t.String(), size: int(t.Size()), align: t.Align()}
+	switch kind := t.Kind(); {
+	case t == reflect.TypeFor[*TensorMap]():
+		a.class, a.size, a.align = classTensorMap, tensorMapSize, tensorMapSize
+	case kind == reflect.Pointer && startsWithSpan(t.Elem()):
+		a.class, a.size, a.align = classMemory, 8, 8
+	case kind == reflect.Int || kind == reflect.Uint:
+		a.err = invalid("Go's %v has no fixed size in C; convert it to %[1]v32 or %[1]v64", kind)
+	case kind == reflect.Uint64 || kind == reflect.Uintptr:
+		a.class = classAddress
+	case kind == reflect.Float32 || kind == reflect.Float64:
+		a.class = classFloat
+	case kind >= reflect.Bool && kind <= reflect.Uint32:
+		a.class = classInteger
+	case kind == reflect.Slice:
+		a.err = invalid("a kernel cannot reach a Go slice; Upload it")
+	case t == reflect.TypeFor[*Args]():
+		a.err = invalid("an *Args must be a launch's only argument")
+	case kind == reflect.Pointer:
+		a.err = invalid("a kernel cannot follow a Go pointer; pass the value, or put it in a Buffer")
+	default:
+		a.class, a.err = classBytes, checkPlain(t)
+		if t == reflect.TypeFor[driver.CUtensorMap]() {
+			a.align = tensorMapSize
+		}
+	}
+	return a
+}
+
+func startsWithSpan(t reflect.Type) bool {
+	return t.Kind() == reflect.Struct && t.NumField() == 1 && t.Field(0).Type == reflect.TypeFor[span]()
+}
+
+// store writes an argument of this type, whose value has the given data word,
+// to dst. It returns the memory that the argument names, if any.
+func (t *argType) store(dst, data unsafe.Pointer) (*resource, error) {
+	// dst has room for t.size bytes, and the type says what data is. Go aligns
+	// a struct less than its size, but every supported processor allows that.
+	switch {
+	case t.class == classMemory && data == nil:
+		*(*driver.CUdeviceptr)(dst) = 0
+		return nil, nil
+	case t.class == classMemory:
+		s := (*span)(data)
+		*(*driver.CUdeviceptr)(dst) = s.ptr
+		return named(s.res)
+	case t.class == classTensorMap && data == nil:
+		return nil, errNotMade
+	case t.class == classTensorMap:
+		m := (*TensorMap)(data)
+		*(*driver.CUtensorMap)(dst) = m.encoded
+		return named(m.res)
+	case t.size == 4:
+		*(*[4]byte)(dst) = *(*[4]byte)(data)
+	case t.size == 8:
+		*(*[8]byte)(dst) = *(*[8]byte)(data)
+	default:
+		copy(unsafe.Slice((*byte)(dst), t.size), unsafe.Slice((*byte)(data), t.size))
+	}
+	return nil, nil
+}
+
+func named(r *resource) (*resource, error) {
+	if r == nil {
+		return nil, errNotMade
+	}
+	return r, nil
+}

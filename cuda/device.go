@@ -1,0 +1,148 @@
+package cuda
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+
+	"github.com/purecuda/purecuda/driver"
+)
+
+// Device describes a GPU. Listing devices creates no context.
+type Device struct {
+	Ordinal  int
+	Name     string
+	UUID     string // as nvidia-smi prints it: GPU-xxxxxxxx-...
+	PCIBusID string
+
+	Major, Minor int   // the compute capability
+	TotalMemory  int64 // in bytes
+
+	Multiprocessors         int
+	WarpSize                int
+	MaxThreadsPerBlock      int
+	MaxSharedMemoryPerBlock int // static plus dynamic, in bytes
+
+	handle driver.CUdevice
+}
+
+// Devices lists the visible GPUs. With none, the error matches [ErrNoDriver] or
+// [ErrNoDevice], so a program can fall back to the CPU.
+func Devices() ([]Device, error) {
+	devices, err := listDevices()
+	return devices, noGPU.fail("list devices", err)
+}
+
+// noGPU reports errors that come before there is a GPU.
+var noGPU *GPU
+
+func listDevices() ([]Device, error) {
+	n, err := countDevices()
+	if err != nil {
+		return nil, err
+	}
+	devices := make([]Device, n)
+	for i := range devices {
+		if devices[i], err = describe(i); err != nil {
+			return nil, err
+		}
+	}
+	return devices, nil
+}
+
+func countDevices() (int, error) {
+	if inHostFunc() {
+		return 0, errInHostFunc
+	}
+	if err := driver.Load(); err != nil {
+		return 0, err
+	}
+	if err := driver.Init(0); err != nil {
+		return 0, fmt.Errorf("%w; cudainfo doctor can say why", err)
+	}
+	var n int32
+	if err := driver.DeviceGetCount(&n); err != nil {
+		return 0, err
+	}
+	if n == 0 {
+		return 0, ErrNoDevice
+	}
+	return int(n), nil
+}
+
+func describe(ordinal int) (Device, error) {
+	d := Device{Ordinal: ordinal}
+	if err := driver.DeviceGet(&d.handle, int32(ordinal)); err != nil {
+		return Device{}, err
+	}
+	var name, bus [256]byte
+	var uuid driver.CUuuid
+	var total uint64
+	err := errors.Join(
+		driver.DeviceGetName(&name[0], int32(len(name)-1), d.handle),
+		driver.DeviceGetUuid(&uuid, d.handle),
+		driver.DeviceTotalMem(&total, d.handle))
+	if err != nil {
+		return Device{}, err
+	}
+	// An integrated GPU has no PCI address.
+	if err := driver.DeviceGetPCIBusId(&bus[0], int32(len(bus)-1), d.handle); err != nil && codeOf(err) != driver.CUDA_ERROR_NOT_SUPPORTED {
+		return Device{}, err
+	}
+	u := uuid.Bytes
+	d.Name, d.PCIBusID, d.TotalMemory = text(name[:]), text(bus[:]), int64(total)
+	d.UUID = fmt.Sprintf("GPU-%x-%x-%x-%x-%x", u[:4], u[4:6], u[6:8], u[8:10], u[10:])
+	for attribute, field := range map[driver.CUdevice_attribute]*int{
+		driver.CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR:          &d.Major,
+		driver.CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR:          &d.Minor,
+		driver.CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT:              &d.Multiprocessors,
+		driver.CU_DEVICE_ATTRIBUTE_WARP_SIZE:                         &d.WarpSize,
+		driver.CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK:             &d.MaxThreadsPerBlock,
+		driver.CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN: &d.MaxSharedMemoryPerBlock,
+	} {
+		if *field, err = d.attribute(attribute); err != nil {
+			return Device{}, err
+		}
+	}
+	return d, nil
+}
+
+// text is the string in a buffer that C filled.
+func text(buf []byte) string {
+	s, _, _ := bytes.Cut(buf, []byte{0})
+	return string(s)
+}
+
+// Handle returns the driver's handle.
+func (d Device) Handle() driver.CUdevice { return d.handle }
+
+// Attribute returns any property that the driver knows.
+func (d Device) Attribute(a driver.CUdevice_attribute) (int, error) {
+	value, err := 0, errInHostFunc
+	if !inHostFunc() {
+		value, err = d.attribute(a)
+	}
+	if err != nil {
+		return 0, noGPU.fail("read "+a.String(), err)
+	}
+	return value, nil
+}
+
+func (d Device) attribute(a driver.CUdevice_attribute) (int, error) {
+	var value int32
+	err := driver.DeviceGetAttribute(&value, a, d.handle)
+	return int(value), err
+}
+
+// require refuses a feature by name unless the device has attribute a.
+func (d Device) require(feature string, a driver.CUdevice_attribute) error {
+	has, err := d.attribute(a)
+	if err == nil && has == 0 {
+		return unsupported("%s does not support %s", d.Name, feature)
+	}
+	return err
+}
+
+func (d Device) location() driver.CUmemLocation {
+	return driver.CUmemLocation{Type: driver.CU_MEM_LOCATION_TYPE_DEVICE, Id: int32(d.handle)}
+}

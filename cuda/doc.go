@@ -1,0 +1,33 @@
+// Package cuda runs work on NVIDIA GPUs from any goroutine. It needs the NVIDIA
+// driver at run time, and nothing but Go to build.
+//
+// [Open] a device, load kernels with [GPU.LoadModule], put data in a [Buffer],
+// and launch. No caller locks a thread or sets a context, and everything but
+// [Args] is safe for concurrent use.
+//
+// # Ordering
+//
+// A call that takes no stream, such as [GPU.Launch] or [Buffer.CopyTo], returns
+// when its work is complete, and comes after all queued work that names the same
+// buffers. Calls on a [Stream] are asynchronous, and run in the order they were
+// made. Streams are not ordered with each other until [Stream.WaitStream] or
+// [Stream.WaitEvent] says so.
+//
+// # Lifetimes
+//
+// Close on a buffer, module, stream, event or graph never waits, and is safe at
+// any time. The memory is released once the queued work that names it has
+// completed. Closing twice does nothing. [GPU.Close] waits, and releases all that
+// is left. The garbage collector frees nothing on the device.
+//
+// # What stays unchecked
+//
+// Mistakes are errors, with three exceptions that this package cannot see:
+//
+//   - A kernel's own accesses. One that runs past a buffer corrupts its
+//     neighbour, or faults the device; see [ErrDeviceLost].
+//   - Memory that a kernel reaches through a raw pointer. Name it in
+//     [Stream.Keep].
+//   - The slice from [HostBuffer.Data], when it is kept past Close or touched
+//     while queued work uses it.
+package cuda

@@ -1,0 +1,100 @@
+package cuda
+
+import (
+	"fmt"
+	"strings"
+	"sync/atomic"
+	"unsafe"
+
+	"github.com/purecuda/purecuda/internal/image"
+)
+
+// signature is what a kernel takes.
+type signature struct {
+	known  bool
+	params []param
+	size   int // of the scratch that holds all arguments
+}
+
+type param struct {
+	image.Param
+	at int // in the scratch; the driver copies it to the kernel's own layout
+	// accepted is the latest type that passed the check. A call site passes the
+	// same types each time, so its check is one comparison.
+	accepted atomic.Pointer[argType]
+}
+
+func newSignature(declared []image.Param) signature {
+	s := signature{known: true, params: make([]param, len(declared))}
+	for i, d := range declared {
+		align := 16
+		if d.Size >= tensorMapSize {
+			align = tensorMapSize
+		}
+		s.params[i].Param, s.params[i].at = d, alignUp(s.size, align)
+		s.size = s.params[i].at + d.Size
+	}
+	return s
+}
+
+func alignUp(n, align int) int { return (n + align - 1) / align * align }
+
+func (s *signature) checkCount(n int) error {
+	if n == len(s.params) {
+		return nil
+	}
+	types := make([]string, len(s.params))
+	for i := range s.params {
+		types[i] = s.params[i].describe()
+	}
+	hint := ""
+	if missing := len(s.params) - n; n > 0 && (missing == 1 || missing == 2) && s.params[n].Size == 8 && s.params[len(s.params)-1].Size == 8 {
+		hint = "; if Triton built it, the last are hidden scratch pointers: pass nil unless its metadata gives them a size"
+	}
+	return invalid("it takes %d arguments (%s), and got %d%s", len(s.params), strings.Join(types, ", "), n, hint)
+}
+
+func (p *param) describe() string {
+	if p.Type == "" {
+		return fmt.Sprintf("%d bytes", p.Size)
+	}
+	return p.Type
+}
+
+// accept returns the type of argument i, if it suits p.
+func (p *param) accept(i int, typ unsafe.Pointer) (*argType, error) {
+	t := argTypeOf(typ)
+	err := t.err
+	if err == nil {
+		err = p.mismatch(t)
+	}
+	if err != nil {
+		name := ""
+		if p.Name != "" {
+			name = " (" + p.Name + ")"
+		}
+		return nil, fmt.Errorf("parameter %d%s is %s, and got %s: %w", i+1, name, p.describe(), t.name, err)
+	}
+	p.accepted.Store(t)
+	return t, nil
+}
+
+func (p *param) mismatch(t *argType) error {
+	pointer := t.class == classMemory || t.class == classAddress
+	switch {
+	case p.Kind == image.Float && p.Size == 2: // Go has no halves: any 16 bits will do
+	case p.Kind == image.Float && (t.class != classFloat || t.size != p.Size):
+		return invalid("pass a float%d", 8*p.Size)
+	case p.Kind == image.Pointer && !pointer:
+		return invalid("pass a buffer, nil or a driver.CUdeviceptr")
+	case p.Kind == image.Int && (t.class != classInteger && !pointer || t.size != p.Size):
+		if p.Size == 8 {
+			return invalid("pass a buffer, an int64 or a uint64")
+		}
+		return invalid("pass an int%d or a uint%[1]d", 8*p.Size)
+	}
+	if t.size != p.Size {
+		return invalid("it needs %d bytes, not %d", p.Size, t.size)
+	}
+	return nil
+}

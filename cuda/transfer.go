@@ -1,0 +1,158 @@
+package cuda
+
+import (
+	"context"
+	"errors"
+	"runtime"
+	"sync"
+	"sync/atomic"
+
+	"github.com/purecuda/purecuda/driver"
+	"github.com/purecuda/purecuda/internal/ctxcall"
+)
+
+// tuning shapes staged copies.
+var tuning = struct {
+	stageFrom, minProcs, minChunk, sliceChunk, fileChunk, maxWorkers, perWorker int
+}{1 << 20, 2, 128 << 10, 1 << 20, 2 << 20, 16, 4}
+
+// transfer is a copy through pinned chunks. One core's memcpy is far slower than
+// the bus, so several goroutines each take the next chunk until none is left.
+type transfer struct {
+	dir      direction
+	ptr      driver.CUdeviceptr
+	size     int
+	maxChunk int
+	// host fills or drains the chunk that starts at offset.
+	host func(chunk []byte, offset int) error
+
+	chunk int
+	next  atomic.Int64
+	err   atomic.Pointer[error]
+}
+
+// run does t with the stage first, and with as many others as help and are free.
+func (s *staging) run(ctx context.Context, first *stage, t *transfer) error {
+	workers := min(runtime.GOMAXPROCS(0), cap(s.leases), tuning.maxWorkers)
+	t.chunk = min(max(t.size/(workers*tuning.perWorker)&^4095, tuning.minChunk), t.maxChunk, s.chunkSize)
+	workers = min(workers, t.size/(2*t.chunk))
+
+	var wg sync.WaitGroup
+	var help func(more int)
+	help = func(more int) {
+		// Each helper starts two others, so that nobody spends long on that.
+		for _, share := range []int{more / 2, more - more/2} {
+			if share > 0 {
+				wg.Go(func() {
+					st, err := s.tryGet()
+					if st != nil {
+						help(share - 1)
+						s.work(ctx, st, t)
+					} else if !isOutOfMemory(err) {
+						t.abort(err)
+					}
+				})
+			}
+		}
+	}
+	defer wg.Wait() // also if a reader ends this goroutine
+	help(workers - 1)
+	s.work(ctx, first, t)
+	wg.Wait()
+	if err := t.err.Load(); err != nil {
+		return *err
+	}
+	return nil
+}
+
+func (t *transfer) abort(err error) {
+	if err != nil {
+		failure := err
+		t.err.CompareAndSwap(nil, &failure)
+	}
+}
+
+// claim returns the offset and size of the next chunk, or size 0 at the end.
+func (t *transfer) claim(ctx context.Context) (offset, size int) {
+	next := t.next.Add(int64(t.chunk)) - int64(t.chunk)
+	if next >= int64(t.size) {
+		return 0, 0
+	}
+	if t.abort(ctx.Err()); t.err.Load() != nil {
+		return 0, 0
+	}
+	return int(next), min(t.chunk, t.size-int(next))
+}
+
+var errExited = errors.New("the reader or writer ended its goroutine")
+
+// work moves chunks through st, and gives it back.
+func (s *staging) work(ctx context.Context, st *stage, t *transfer) {
+	g := s.gpu
+	err := errExited
+	defer func() {
+		t.abort(err)
+		if err := ctxcall.StreamSynchronize(g.ctx, st.stream); err != nil {
+			t.abort(g.lose(err)) // the device may still be using the stage
+		}
+		s.put(st)
+	}()
+	if t.dir == toDevice {
+		err = g.stageUp(ctx, st, t)
+	} else {
+		err = g.stageDown(ctx, st, t)
+	}
+}
+
+func (g *GPU) stageUp(ctx context.Context, st *stage, t *transfer) error {
+	for n := 0; ; n++ {
+		offset, size := t.claim(ctx)
+		if size == 0 {
+			return nil
+		}
+		if n >= len(st.chunks) {
+			if err := ctxcall.EventSynchronize(g.ctx, st.moved[n%2]); err != nil {
+				return err
+			}
+		}
+		if err := t.host(st.chunks[n%2][:size:size], offset); err != nil {
+			return err
+		}
+		if err := g.moveChunk(st, n%2, t, offset, size); err != nil {
+			return err
+		}
+	}
+}
+
+func (g *GPU) stageDown(ctx context.Context, st *stage, t *transfer) error {
+	var pendingOffset, pendingSize int
+	for n := 0; ; n++ {
+		offset, size := t.claim(ctx)
+		if size > 0 {
+			if err := g.moveChunk(st, n%2, t, offset, size); err != nil {
+				return err
+			}
+		}
+		if pendingSize > 0 {
+			other := 1 - n%2
+			if err := ctxcall.EventSynchronize(g.ctx, st.moved[other]); err != nil {
+				return err
+			}
+			if err := t.host(st.chunks[other][:pendingSize:pendingSize], pendingOffset); err != nil {
+				return err
+			}
+		}
+		if size == 0 {
+			return nil
+		}
+		pendingOffset, pendingSize = offset, size
+	}
+}
+
+// moveChunk has the device start on chunk i of st.
+func (g *GPU) moveChunk(st *stage, i int, t *transfer, offset, size int) error {
+	if err := g.copyAsync(t.dir, t.ptr+driver.CUdeviceptr(offset), st.chunks[i][:size], st.stream); err != nil {
+		return err
+	}
+	return ctxcall.EventRecord(g.ctx, st.moved[i], st.stream)
+}
