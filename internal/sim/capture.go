@@ -205,7 +205,7 @@ func (c *call) streamGetCaptureInfoV2(s *stream, status out[driver.CUstreamCaptu
 		for i, n := range s.tail {
 			move(s.tailHandles[8*i:], bytesOf(&n.handle))
 		}
-		nodes.set(addressOf(s.tailHandles))
+		nodes.set(lend(s.tailHandles))
 	}
 	return nil
 }

@@ -113,7 +113,7 @@ var constants sync.Map
 func constantString(s string) uint64 {
 	stored, _ := constants.LoadOrStore(s, append([]byte(s), 0))
 	b, _ := stored.([]byte)
-	return addressOf(b)
+	return lend(b)
 }
 
 func (c *call) getErrorName(code driver.CUresult, name out[uint64]) error {
@@ -195,6 +195,21 @@ func (c *call) deviceGetAttribute(value out[int32], a driver.CUdevice_attribute,
 func (c *call) deviceComputeCapability(major, minor out[int32], d *device) error {
 	major.set(d.attributes[driver.CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR])
 	minor.set(d.attributes[driver.CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR])
+	return nil
+}
+
+// deviceGetProperties fills a CUdevprop, which is a list of attributes.
+func (c *call) deviceGetProperties(properties out[int32], d *device) error {
+	for i, a := range []driver.CUdevice_attribute{
+		driver.CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK,
+		driver.CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X, driver.CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Y, driver.CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Z,
+		driver.CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X, driver.CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y, driver.CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Z,
+		driver.CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK, driver.CU_DEVICE_ATTRIBUTE_TOTAL_CONSTANT_MEMORY,
+		driver.CU_DEVICE_ATTRIBUTE_WARP_SIZE, driver.CU_DEVICE_ATTRIBUTE_MAX_PITCH, driver.CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_BLOCK,
+		driver.CU_DEVICE_ATTRIBUTE_CLOCK_RATE, driver.CU_DEVICE_ATTRIBUTE_TEXTURE_ALIGNMENT,
+	} {
+		ref[int32](properties).at(uint64(i)).set(d.attributes[a])
+	}
 	return nil
 }
 

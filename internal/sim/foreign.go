@@ -20,8 +20,10 @@ func bytesOf[T any](v *T) []byte {
 	return unsafe.Slice((*byte)(unsafe.Pointer(v)), unsafe.Sizeof(*v))
 }
 
-// addressOf is for memory that does not move: the heap, or a mapping.
-func addressOf(b []byte) uint64 {
+// lend returns the address of heap memory for the caller to read. Its owner
+// keeps it alive.
+func lend(b []byte) uint64 {
+	publish()
 	return uint64(uintptr(unsafe.Pointer(unsafe.SliceData(b))))
 }
 
@@ -30,7 +32,20 @@ func addressOf(b []byte) uint64 {
 //
 //go:norace
 //go:noinline
-func move(dst, src []byte) { copy(dst, src) }
+func move(dst, src []byte) {
+	if !raceEnabled {
+		copy(dst, src)
+		return
+	}
+	// The detector sees copy even here, since the runtime reports it.
+	const block = 256
+	for ; len(dst) >= block && len(src) >= block; dst, src = dst[block:], src[block:] {
+		*(*[block]byte)(dst) = [block]byte(src)
+	}
+	for i := range min(len(dst), len(src)) {
+		dst[i] = src[i]
+	}
+}
 
 func readBytes(addr, n uint64) []byte {
 	b := make([]byte, n)

@@ -123,7 +123,7 @@ func (c *call) funcGetModule(result out[uint64], f *function) error {
 }
 
 func (c *call) funcGetName(result out[uint64], f *function) error {
-	result.set(addressOf(f.cName))
+	result.set(lend(f.cName))
 	return nil
 }
 

@@ -14,7 +14,7 @@ func (c *call) launchHostFunc(q queue, fn, userData uintptr) error {
 	_, err := c.submit(q, &task{kind: hostTask, name: "host function", run: func(*op) {
 		beforeHostFunc()
 		ffi.Call6(fn, userData, 0, 0, 0, 0, 0)
-		afterHostFunc()
+		publish()
 	}})
 	return err
 }

@@ -25,6 +25,7 @@ func models() map[string]model {
 		"cuDeviceTotalMem_v2":            bind2((*call).deviceTotalMem),
 		"cuDeviceGetAttribute":           bind3((*call).deviceGetAttribute),
 		"cuDeviceComputeCapability":      bind3((*call).deviceComputeCapability),
+		"cuDeviceGetProperties":          bind2((*call).deviceGetProperties),
 		"cuDeviceGetPCIBusId":            bind3((*call).deviceGetPCIBusID),
 		"cuDeviceGetByPCIBusId":          bind2((*call).deviceGetByPCIBusID),
 		"cuDeviceGetExecAffinitySupport": bind3((*call).deviceGetExecAffinitySupport),

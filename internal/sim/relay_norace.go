@@ -11,4 +11,4 @@ func startRelay(*Machine) *relay { return nil }
 func (*relay) stop()             {}
 
 func beforeHostFunc() {}
-func afterHostFunc()  {}
+func publish()        {}

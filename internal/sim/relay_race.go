@@ -35,10 +35,13 @@ type request struct {
 }
 
 // The two orderings that the detector is told of. Only their addresses matter.
-var hostFuncQueued, hostFuncDone uint64
+var hostFuncQueued, published uint64
 
 func beforeHostFunc() { runtime.RaceAcquire(unsafe.Pointer(&hostFuncQueued)) }
-func afterHostFunc()  { runtime.RaceReleaseMerge(unsafe.Pointer(&hostFuncDone)) }
+
+// publish lets callers read what this goroutine has written: a host function's
+// results, or Go memory that stands in for the driver's own.
+func publish() { runtime.RaceReleaseMerge(unsafe.Pointer(&published)) }
 
 func startRelay(m *Machine) *relay {
 	r := &relay{machine: m, offered: make(chan *request), stopped: make(chan struct{})}
@@ -76,7 +79,7 @@ func (r *relay) call(e *entry, args words) (code int32, ok bool) {
 	case <-r.stopped:
 	}
 	runtime.RaceEnable()
-	runtime.RaceAcquire(unsafe.Pointer(&hostFuncDone))
+	runtime.RaceAcquire(unsafe.Pointer(&published))
 	return code, ok
 }
 

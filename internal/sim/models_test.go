@@ -1,0 +1,17 @@
+package sim
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/purecuda/purecuda/internal/table"
+)
+
+func TestEveryModelIsAnExport(t *testing.T) {
+	unused := models()
+	for _, s := range &table.Symbols {
+		delete(unused, s.Export)
+	}
+	assert.Empty(t, unused)
+}
