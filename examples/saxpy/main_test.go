@@ -1,0 +1,33 @@
+package main
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/purecuda/purecuda/cuda"
+	"github.com/purecuda/purecuda/driver/drivertest"
+)
+
+// TestSaxpy needs no GPU. The simulator runs a Go function in place of the
+// kernel, and fails the test if anything leaks or is used after it was freed.
+func TestSaxpy(t *testing.T) {
+	machine := drivertest.Start(t, drivertest.WithKernel("saxpy",
+		func(g drivertest.Grid, a float32, x, y []float32, n int32) {
+			for i := range min(int(n), g.Threads()) {
+				y[i] += a * x[i]
+			}
+		}))
+	gpu, err := cuda.Open(0)
+	require.NoError(t, err)
+	defer gpu.Close()
+
+	xs, ys, want := make([]float32, 1000), make([]float32, 1000), make([]float32, 1000)
+	for i := range xs {
+		xs[i], ys[i], want[i] = float32(i), 1, 3*float32(i)+1
+	}
+	got, err := saxpy(gpu, 3, xs, ys)
+	require.NoError(t, err)
+	require.Equal(t, want, got)
+	require.Equal(t, 4, machine.Launches()[0].Grid.X)
+}
