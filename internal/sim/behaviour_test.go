@@ -17,6 +17,8 @@ import (
 var behaviours = map[string]func(*rig){
 	"context is per thread":      contextIsPerThread,
 	"context stack":              contextStack,
+	"context queries":            contextQueries,
+	"object queries":             objectQueries,
 	"device queries":             deviceQueries,
 	"error names and log":        errorNamesAndLog,
 	"legacy stream ordering":     legacyOrdering,
@@ -44,6 +46,7 @@ var behaviours = map[string]func(*rig){
 	"clusters and tensor maps":   clustersAndTensorMaps,
 	"graph replay":               graphReplay,
 	"graph update":               graphUpdate,
+	"graph update of a copy":     graphUpdateKeepsMemoryKinds,
 	"capture violations":         captureViolations,
 	"capture modes":              captureModes,
 }

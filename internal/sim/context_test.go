@@ -4,6 +4,7 @@ import (
 	"errors"
 	"strings"
 	"testing"
+	"unsafe"
 
 	"github.com/purecuda/purecuda/driver"
 	"github.com/purecuda/purecuda/internal/ffi"
@@ -68,6 +69,47 @@ func deviceQueries(r *rig) {
 	same(r, total, get(r, func(n *uint64) error { return driver.DeviceTotalMem(n, 0) }))
 	var p driver.CUdeviceptr
 	r.is(driver.MemAlloc(&p, total+1<<30), driver.CUDA_ERROR_OUT_OF_MEMORY)
+}
+
+func contextQueries(r *rig) {
+	scheduling := func() uint32 { return get(r, driver.CtxGetFlags) & driver.CU_CTX_SCHED_MASK }
+	id := func() uint64 { return get(r, func(id *uint64) error { return driver.CtxGetId(0, id) }) }
+	r.ok(driver.DevicePrimaryCtxSetFlags(0, driver.CU_CTX_SCHED_YIELD))
+	same(r, driver.CU_CTX_SCHED_YIELD, scheduling(), "an active primary context takes new flags")
+	r.is(driver.DevicePrimaryCtxSetFlags(0, driver.CU_CTX_SCHED_SPIN|driver.CU_CTX_SCHED_YIELD), driver.CUDA_ERROR_INVALID_VALUE)
+	r.ok(driver.CtxSetFlags(driver.CU_CTX_SCHED_AUTO))
+	same(r, driver.CU_CTX_SCHED_AUTO, scheduling())
+
+	primary := id()
+	own := get(r, func(c *driver.CUcontext) error { return driver.CtxCreate(c, nil, 0, 0) })
+	r.NotEqual(primary, id())
+	same(r, 3020, get(r, func(v *uint32) error { return driver.CtxGetApiVersion(own, v) }))
+	r.ok(driver.CtxDestroy(own))
+	r.is(driver.CtxDestroy(r.ctx), driver.CUDA_ERROR_INVALID_CONTEXT, "a primary context")
+}
+
+func objectQueries(r *rig) {
+	f, s, pool := r.function("add"), r.nonBlocking(), r.pool(0, 0)
+	same(r, r.module, get(r, func(m *driver.CUmodule) error { return driver.FuncGetModule(m, f) }))
+	same(r, driver.CU_FUNCTION_LOADING_STATE_LOADED, get(r, func(s *driver.CUfunctionLoadingState) error { return driver.FuncIsLoaded(s, f) }))
+	same(r, 0, get(r, func(d *driver.CUdevice) error { return driver.StreamGetDevice(s, d) }))
+	streamID := func(s driver.CUstream) uint64 {
+		return get(r, func(id *uint64) error { return driver.StreamGetId(s, id) })
+	}
+	r.NotEqual(streamID(0), streamID(s))
+
+	r.ok(driver.DeviceSetMemPool(0, pool))
+	same(r, pool, get(r, func(p *driver.CUmemoryPool) error { return driver.DeviceGetMemPool(p, 0) }))
+	same(r, driver.CU_MEM_ACCESS_FLAGS_PROT_READWRITE, get(r, func(a *driver.CUmemAccess_flags) error { return driver.MemPoolGetAccess(a, pool, new(onDevice(0))) }))
+	p := get(r, func(p *driver.CUdeviceptr) error { return driver.MemAllocAsync(p, 4, s) })
+	same(r, pool, get(r, func(owner *driver.CUmemoryPool) error {
+		return driver.PointerGetAttribute(unsafe.Pointer(owner), driver.CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE, p)
+	}))
+	r.ok(driver.MemFreeAsync(p, s))
+
+	same(r, 1024, get(r, func(pitch *uint64) error { return driver.MemAllocPitch(&p, pitch, 600, 3, 4) }))
+	host := get(r, func(p *unsafe.Pointer) error { return driver.MemHostAlloc(p, 4, driver.CU_MEMHOSTALLOC_PORTABLE) })
+	r.NotZero(get(r, func(flags *uint32) error { return driver.MemHostGetFlags(flags, host) }) & driver.CU_MEMHOSTALLOC_PORTABLE)
 }
 
 func errorNamesAndLog(r *rig) {
@@ -135,6 +177,10 @@ func TestPeers(t *testing.T) {
 			near := r.word()
 			r.NoError(driver.MemcpyPeer(p, far.ctx, near, r.ctx, 4), "a copy needs no grant")
 			same(r, 1, get(r, func(can *int32) error { return driver.DeviceCanAccessPeer(can, 0, 1) }))
+			r.NoError(driver.MemcpyPeerAsync(near, r.ctx, p, far.ctx, 4, 0))
+			same(r, 1, get(r, func(v *int32) error {
+				return driver.DeviceGetP2PAttribute(v, driver.CU_DEVICE_P2P_ATTRIBUTE_ACCESS_SUPPORTED, 0, 1)
+			}))
 			if c.contextGrant {
 				r.NoError(driver.CtxEnablePeerAccess(far.ctx, 0))
 				r.is(driver.CtxEnablePeerAccess(far.ctx, 0), driver.CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED)

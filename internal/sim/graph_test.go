@@ -95,6 +95,17 @@ func graphUpdate(r *rig) {
 	same(r, 11, r.read(p), "an update leaves earlier launches alone, and a failed one changes nothing")
 }
 
+func graphUpdateKeepsMemoryKinds(r *rig) {
+	s, a, b := r.nonBlocking(), r.word(), r.word()
+	_, host := r.pinned()
+	copyTo := func(dst driver.CUdeviceptr) driver.CUgraph {
+		return r.capture(s, func() { r.ok(driver.MemcpyAsync(dst, a, 4, s)) })
+	}
+	x, info := r.instantiate(copyTo(b)), new(driver.CUgraphExecUpdateResultInfo)
+	r.ok(driver.GraphExecUpdate(x, copyTo(r.word()), info))
+	r.is(driver.GraphExecUpdate(x, copyTo(host), info), driver.CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE)
+}
+
 func captureViolations(r *rig) {
 	const unsupported, invalidated = driver.CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED, driver.CUDA_ERROR_STREAM_CAPTURE_INVALIDATED
 	s, side, empty, e := r.stream(0), r.nonBlocking(), r.function("empty"), r.event(0)
