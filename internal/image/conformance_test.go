@@ -94,11 +94,11 @@ func TestConformanceRandomSignatures(t *testing.T) {
 	}
 }
 
-// This is why PTX gives no signature for a kernel with an over-aligned parameter.
+// This is why Param.Offset is only nominal for an over-aligned parameter.
 func TestConformanceOverAlignedOffsetsVary(t *testing.T) {
 	tools := newToolkit(t)
 	ptx := parse(t, header+".entry k(.param .u8 c, .param .align 64 .b8 s[128]) { ret; }")
-	assert.False(t, ptx.Kernels[0].HasParams)
+	assert.Equal(t, 64, ptx.Kernels[0].Params[1].Offset)
 	offsets := map[int]bool{}
 	for _, arch := range architectures {
 		offsets[layouts(t, parse(t, tools.assemble(ptx, "-arch="+arch)))["k"][1].Offset] = true

@@ -156,10 +156,8 @@ func (f *fatbin) merge(entry *Image) {
 			*have = Kernel{Name: k.Name}
 			continue
 		}
-		for j, p := range k.Params {
-			if have.Params[j].Type == "" {
-				have.Params[j] = p
-			}
+		if len(k.Params) > 0 && have.Params[0].Type == "" {
+			have.Params = k.Params // PTX says more than a cubin
 		}
 	}
 	for _, g := range entry.Globals {
@@ -172,6 +170,7 @@ func (f *fatbin) merge(entry *Image) {
 	}
 }
 
+// compatible ignores offsets, which may vary by architecture; see Param.
 func compatible(a, b Param) bool {
-	return a.Offset == b.Offset && a.Size == b.Size && (a.Type == "" || b.Type == "" || a.Kind == b.Kind)
+	return a.Size == b.Size && (a.Type == "" || b.Type == "" || a.Kind == b.Kind)
 }

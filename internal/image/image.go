@@ -102,6 +102,10 @@ type Kernel struct {
 }
 
 // Param is a kernel parameter.
+//
+// Do not pack arguments for a real driver by Offset. Where PTX aligns a parameter
+// to more than 16 bytes, its true offset depends on the architecture; Offset is
+// then the one that a C struct would have.
 type Param struct {
 	Name   string // "" in a cubin
 	Type   string // as PTX spells it, such as ".f32" or ".b8[24]"; "" in a cubin

@@ -8,15 +8,8 @@ import (
 	"strings"
 )
 
-const (
-	// maxParamBytes is far above any device's limit, and keeps offsets from overflowing.
-	maxParamBytes = 1 << 20
-
-	// maxParamAlign is the largest alignment whose offset is the same on every
-	// architecture. The assembler aligns a parameter's address in the constant
-	// bank, where the list starts at an offset that varies in steps of 16.
-	maxParamAlign = 16
-)
+// maxParamBytes is far above any device's limit, and keeps offsets from overflowing.
+const maxParamBytes = 1 << 20
 
 // ptxParser reads declarations at module scope, and skips bodies.
 type ptxParser struct {
@@ -239,7 +232,7 @@ func (p *ptxParser) param() (param Param, ok bool) {
 			param.Type = word
 		}
 	}
-	if param.Align = max(param.Align, param.Size); param.Size == 0 || param.Align > maxParamAlign || p.tok.kind != tokenName {
+	if param.Align = max(param.Align, param.Size); param.Size == 0 || param.Align > maxParamBytes || p.tok.kind != tokenName {
 		return param, false
 	}
 	param.Name = string(p.tok.text)

@@ -104,6 +104,7 @@ func TestPTXParam(t *testing.T) {
 		".b128 p":                {Type: ".b128", Size: 16, Align: 16},
 		".align 8 .u32 p":        {Type: ".u32", Kind: image.Int, Size: 4, Align: 8},
 		".b64 .ptr .align 256 p": {Type: ".b64", Kind: image.Pointer, Size: 8, Align: 8},
+		".align 64 .b8 p[128]":   {Type: ".b8[128]", Kind: image.Bytes, Size: 128, Align: 64},
 		".f32 p[010U]":           {Type: ".f32[8]", Kind: image.Bytes, Size: 32, Align: 4},
 	} {
 		want.Name = "p"
@@ -116,7 +117,7 @@ func TestPTXLeavesOddSignaturesToTheDriver(t *testing.T) {
 	for _, list := range []string{
 		".param .pred p", ".param .texref p", ".param .surfref p", ".param .samplerref p", ".param .f256 p",
 		".param .v2 .f32 p", ".param .b8 p[]", ".param .b8 p[2*4]", ".param .b8 p[99999999999999999999]",
-		".param .b128 p[1000000]", ".param .align 3 .b8 p[3]", ".param .align 0 .b8 p[3]", ".param .align 64 .b8 p[128]",
+		".param .b128 p[1000000]", ".param .align 3 .b8 p[3]", ".param .align 0 .b8 p[3]", ".param .align 0x40000000 .b8 p[128]",
 		".param .u32 .u32 p", ".param p", ".param .u32", ".reg .u32 p", ".param .u32 p .param .u32 q", ".param .u32 p,",
 	} {
 		img := parse(t, header+".entry k("+list+") { ret; }\n.entry next() { ret; }")
