@@ -40,6 +40,7 @@ var parts = map[string]part{
 	"gen":              {8, []string{"modernc.org/cc/v4", "modernc.org/token"}},
 	"internal/testenv": {8, nil},
 	"internal/project": {8, nil},
+	"internal/suite":   {9, []string{"github.com/stretchr/testify", "pgregory.net/rapid", sysModule}},
 }
 
 func partOf(dir string) string {
