@@ -74,6 +74,7 @@ func (m *Machine) Busy() bool { return m.sim.Busy() }
 // Fail makes the nth call from now of a function return code and do nothing
 // else. The function is a C name such as "cuMemAlloc", which covers all of its
 // exports; one export; or "" to count every call. With nth 0 every call fails.
+// What a failed release leaves behind does not count as a leak.
 //
 // Calling stop lets later calls through, and returns the export that was failed
 // last, or "" if none was.

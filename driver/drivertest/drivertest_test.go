@@ -348,6 +348,20 @@ func TestFail(t *testing.T) {
 	assert.Empty(t, m.Fail("cuInit", 1, code)())
 }
 
+func TestFailedReleaseIsNoLeak(t *testing.T) {
+	m := drivertest.Start(t)
+	retain(t)
+	var pooled [2]driver.CUdeviceptr
+	require.NoError(t, errors.Join(driver.MemAllocAsync(&pooled[0], 4, 0), driver.MemAllocAsync(&pooled[1], 8, 0)))
+	alloc(t, 16)
+	stop := m.Fail("", 0, driver.CUDA_ERROR_UNKNOWN)
+	require.Error(t, driver.MemFreeAsync(pooled[0], 0))
+	require.Error(t, driver.DevicePrimaryCtxRelease(0))
+	stop()
+	assert.Equal(t, []string{"8 bytes of pool memory from cuMemAllocAsync on device 0"}, m.Leaks())
+	assert.NoError(t, driver.MemFreeAsync(pooled[1], 0))
+}
+
 func TestHoldAndFault(t *testing.T) {
 	m := drivertest.Start(t)
 	open(t)

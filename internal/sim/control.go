@@ -21,6 +21,7 @@ type records struct {
 	injections []*Injection
 	misuse     []string
 	swept      map[string]int
+	excused    map[uint64]bool // handles and addresses
 	log        driverLog
 }
 

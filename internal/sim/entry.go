@@ -157,6 +157,7 @@ func (c *call) run() (err error) {
 	if len(c.injections) > 0 {
 		if code := c.injected(e); code != 0 {
 			err = failf(code, "the test injected this failure")
+			c.excuse()
 			if e.name == "cuModuleLoadDataEx" {
 				c.writeJITLogs(err)
 			}

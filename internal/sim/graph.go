@@ -141,10 +141,10 @@ func (c *call) graphLaunch(x *graphExec, q queue) error {
 
 // updateInfo is CUgraphExecUpdateResultInfo.
 type updateInfo struct {
-	result   driver.CUgraphExecUpdateResult
-	_        int32
-	node     uint64
-	fromNode uint64
+	result driver.CUgraphExecUpdateResult
+	_      int32
+	node   uint64
+	_      uint64
 }
 
 func (c *call) graphExecUpdate(x *graphExec, g *graph, info out[updateInfo]) error {

@@ -11,6 +11,7 @@ const maxLeakLines = 50
 
 // Leaks describes what has been made and not yet released. After a fault the
 // driver refuses most releases, so of a faulted device only contexts count.
+// Nor does what an injected failure kept from being released.
 func (m *Machine) Leaks() []string {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -24,15 +25,31 @@ func (m *Machine) Swept() map[string]int {
 	return maps.Clone(m.swept)
 }
 
+// excuse notes what a call that the test made fail would have released. The
+// program did ask, and can do no more.
+func (c *call) excuse() {
+	object := uint64(c.args[0])
+	switch c.entry.name {
+	case "cuDevicePrimaryCtxRelease":
+		if d, err := c.findDevice(int32(object)); err == nil {
+			c.excused[d.primary.handle] = true
+		}
+	case "cuCtxDestroy", "cuMemFree", "cuMemFreeAsync", "cuMemFreeHost", "cuMemHostUnregister", "cuIpcCloseMemHandle", "cuMemPoolDestroy",
+		"cuStreamDestroy", "cuEventDestroy", "cuModuleUnload", "cuGraphDestroy", "cuGraphExecDestroy":
+		c.excused[object] = true
+	}
+}
+
 func (m *Machine) leaks() []string {
 	counts := map[string]int{}
-	add := func(d *device, what string) {
-		if d.fault == 0 {
+	add := func(id uint64, d *device, owner *context, what string) {
+		if d.fault == 0 && !m.excused[id] && (owner == nil || !m.excused[owner.handle]) {
 			counts[fmt.Sprintf("%s on device %d", what, d.ordinal)]++
 		}
 	}
 	for _, ctx := range m.contexts.live {
 		switch {
+		case m.excused[ctx.handle]:
 		case ctx.retains > 0:
 			counts[fmt.Sprintf("retain of the primary context of device %d", ctx.dev.ordinal)] = ctx.retains
 		case ctx.active:
@@ -41,28 +58,28 @@ func (m *Machine) leaks() []string {
 	}
 	for _, a := range m.space.sorted {
 		if !a.released && a.kind != globalMemory {
-			add(a.dev, fmt.Sprintf("%d bytes of %s from %s", a.size, a.kind, a.madeBy))
+			add(a.base, a.dev, a.ctx, fmt.Sprintf("%d bytes of %s from %s", a.size, a.kind, a.madeBy))
 		}
 	}
 	for _, s := range m.streams.live {
-		add(s.ctx.dev, "stream")
+		add(s.handle, s.ctx.dev, s.ctx, "stream")
 	}
 	for _, e := range m.events.live {
-		add(e.ctx.dev, "event")
+		add(e.handle, e.ctx.dev, e.ctx, "event")
 	}
 	for _, mod := range m.modules.live {
-		add(mod.ctx.dev, mod.String())
+		add(mod.handle, mod.ctx.dev, mod.ctx, mod.String())
 	}
 	for _, p := range m.pools.live {
 		if p != p.dev.defaultPool {
-			add(p.dev, "memory pool")
+			add(p.handle, p.dev, nil, "memory pool")
 		}
 	}
 	for _, g := range m.graphs.live {
-		add(g.dev, "graph")
+		add(g.handle, g.dev, nil, "graph")
 	}
 	for _, x := range m.execs.live {
-		add(x.dev, "executable graph")
+		add(x.handle, x.dev, nil, "executable graph")
 	}
 	var lines []string
 	for _, what := range slices.Sorted(maps.Keys(counts)) {

@@ -146,7 +146,7 @@ func newMachine(config Config) *Machine {
 	}
 	m.callbackQueued.L = &m.mu
 	m.calls = make([]int, len(entries().list))
-	m.swept = map[string]int{}
+	m.swept, m.excused = map[string]int{}, map[uint64]bool{}
 	for ordinal, d := range config.Devices {
 		m.devices = append(m.devices, m.newDevice(ordinal, d))
 	}

@@ -329,7 +329,7 @@ func TestMisuse(t *testing.T) {
 			return driver.StreamQuery(s)
 		}},
 		"wild host pointer": {driver.CUDA_ERROR_UNKNOWN, "bad pointer", func(r *rig, _ *sim.Machine, _ driver.CUstream) error {
-			return driver.Memcpy(r.alloc(4), 0x10000, 4)
+			return driver.Memcpy(r.alloc(4), 0x2000, 4)
 		}},
 	} {
 		t.Run(name, func(t *testing.T) {
