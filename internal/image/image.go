@@ -131,7 +131,7 @@ func Parse(data []byte) (*Image, error) {
 	case len(data) > MaxSize:
 		return nil, fmt.Errorf("the image is too large: %d bytes, and the limit is %d; split it into several modules", len(data), MaxSize)
 	case bytes.HasPrefix(data, []byte(elfMagic)):
-		return parseCopy(data, parseCubin)
+		return parseAnnotated(data)
 	case bytes.HasPrefix(data, []byte(fatbinMagic)):
 		return parseCopy(data, parseFatbin)
 	}

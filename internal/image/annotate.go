@@ -1,0 +1,44 @@
+package image
+
+import (
+	"bytes"
+	"slices"
+)
+
+// An annotated cubin is the cubin, the PTX that it was assembled from, the PTX's
+// length in 64 bits, and this. The driver sees only the cubin.
+const annotationMagic = "\x00purecuda-ptx-1\x00"
+
+// Annotate returns an image that loads as cubin does, and whose kernels have the
+// parameter kinds that only ptx records.
+func Annotate(cubin, ptx []byte) []byte {
+	return append(le.AppendUint64(slices.Concat(cubin, ptx), uint64(len(ptx))), annotationMagic...)
+}
+
+// parseAnnotated is Parse for a cubin that may be annotated.
+func parseAnnotated(data []byte) (*Image, error) {
+	body, ok := bytes.CutSuffix(data, []byte(annotationMagic))
+	end := len(body) - 8
+	if !ok || end < 0 || le.Uint64(body[end:]) > uint64(end) {
+		return parseCopy(data, parseCubin)
+	}
+	start := end - int(le.Uint64(body[end:]))
+	img, err := parseCopy(body[:start], parseCubin)
+	if err != nil {
+		return nil, err
+	}
+	ptx, err := parseCopy(trimText(body[start:end]), parsePTX)
+	if err != nil {
+		return img, nil //nolint:nilerr // the cubin's own sizes are still checked
+	}
+	declared := make(map[string]Kernel, len(ptx.Kernels))
+	for _, k := range ptx.Kernels {
+		declared[k.Name] = k
+	}
+	for i, k := range img.Kernels {
+		if d := declared[k.Name]; d.HasParams && (!k.HasParams || slices.EqualFunc(k.Params, d.Params, compatible)) {
+			img.Kernels[i] = d
+		}
+	}
+	return img, nil
+}
