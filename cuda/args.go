@@ -41,7 +41,7 @@ func (a *Args) Set(i int, arg any) error {
 	return nil
 }
 
-func (a *Args) put(it *item, v value) {
+func (a *Args) put(it *item, v *value) {
 	t := argTypeOf(v.typ)
 	if room := alignUp(t.size, 8); it.typ == nil || alignUp(it.typ.size, 8) < room {
 		it.at = len(a.bytes)

@@ -12,11 +12,12 @@ import (
 // Reading an argument this way, and not through reflect or a method, is what
 // keeps scalars from escaping to the heap.
 type value struct {
-	typ  unsafe.Pointer
+	// Types are never freed. As a pointer, storing it would make data escape too.
+	typ  uintptr
 	data unsafe.Pointer // the value itself if that is a pointer, else its address
 }
 
-func valueOf(arg *any) value { return *(*value)(unsafe.Pointer(arg)) }
+func valueOf(arg *any) *value { return (*value)(unsafe.Pointer(arg)) }
 
 // argClass is how an argument reaches a kernel.
 type argClass uint8
@@ -32,7 +33,7 @@ const (
 
 // argType is what launches need to know of a Go type.
 type argType struct {
-	typ         unsafe.Pointer
+	typ         uintptr
 	name        string
 	class       argClass
 	size, align int // as the kernel gets it
@@ -44,14 +45,15 @@ var (
 	nilType  = &argType{name: "nil", class: classMemory, size: 8, align: 8}
 )
 
-func argTypeOf(typ unsafe.Pointer) *argType {
-	if typ == nil {
+func argTypeOf(typ uintptr) *argType {
+	if typ == 0 {
 		return nilType
 	}
 	known, ok := argTypes.Load(typ)
 	if !ok {
-		v := value{typ: typ}
-		t := classify(reflect.TypeOf(*(*any)(unsafe.Pointer(&v)))) // TypeOf reads no data
+		var hollow any
+		(*value)(unsafe.Pointer(&hollow)).typ = typ
+		t := classify(reflect.TypeOf(hollow)) // TypeOf reads no data
 		t.typ = typ
 		known, _ = argTypes.LoadOrStore(typ, t)
 	}

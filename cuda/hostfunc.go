@@ -99,11 +99,11 @@ func runHostFunc(id uintptr) uintptr {
 		return 0
 	}
 	defer enterScope(hostFuncScope)()
+	sink := &f.stream.failure
+	if c := f.stream.capture; c != nil {
+		sink = c.sink.next()
+	}
 	if err := guarded("function", f.run); err != nil {
-		sink := &f.stream.failure
-		if c := f.stream.capture; c != nil {
-			sink = c.sink.Load()
-		}
 		sink.put(&Error{Op: "host function", Err: err})
 	}
 	return 0

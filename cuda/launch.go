@@ -42,7 +42,11 @@ func (s *Stream) Launch(k *Kernel, config Config, args ...any) error {
 	}
 	l := getLaunch()
 	err := l.prepare(s.res.gpu, k, &config, args)
-	if err == nil {
+	switch {
+	case err != nil:
+	case s.capture != nil:
+		err = s.capture.launch(s, l.uses, l.start)
+	default:
 		err = s.submit(l.uses, l.start)
 	}
 	return l.finish(s.res.gpu, k, &config, err)

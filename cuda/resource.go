@@ -211,7 +211,7 @@ func (r *resource) retireAndUnlock() {
 		return
 	}
 	pending := r.unfinished(nil)
-	r.uses, r.holds = nil, len(pending)
+	r.holds = len(pending)
 	r.mu.Unlock()
 	if len(pending) == 0 {
 		r.gpu.reaper.add(r)

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"strings"
 	"sync/atomic"
-	"unsafe"
 
 	"github.com/purecuda/purecuda/internal/image"
 )
@@ -62,7 +61,7 @@ func (p *param) describe() string {
 }
 
 // accept returns the type of argument i, if it suits p.
-func (p *param) accept(i int, typ unsafe.Pointer) (*argType, error) {
+func (p *param) accept(i int, typ uintptr) (*argType, error) {
 	t := argTypeOf(typ)
 	err := t.err
 	if err == nil {

@@ -60,6 +60,7 @@ func (c *call) report(f *failure) driver.CUresult {
 		return f.code
 	}
 	c.log.add(c.thread.id, f.reason)
+	c.log.add(c.thread.id, fmt.Sprintf("Returning %d (%s) from %s", f.code, f.code.String(), c.entry.name))
 	switch f.heard {
 	case testLog:
 		c.tell(c.entry.name + ": " + f.reason)

@@ -1,0 +1,112 @@
+//go:build !race && !nocuda && (linux || windows) && (amd64 || arm64)
+
+package cuda_test
+
+import (
+	"cmp"
+	_ "embed"
+	"regexp"
+	"runtime"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/purecuda/purecuda/cuda"
+	"github.com/purecuda/purecuda/driver"
+	"github.com/purecuda/purecuda/internal/suite"
+	"github.com/purecuda/purecuda/internal/table"
+	"github.com/purecuda/purecuda/internal/testenv"
+	"github.com/purecuda/purecuda/loader"
+)
+
+//go:embed testdata/instant.c
+var instantSource string
+
+// openInstant opens a GPU on the C fixture.
+func openInstant(t *testing.T) *suite.Env {
+	lib := suite.Must(loader.Open(loader.Spec{Name: "fixture", Override: testenv.SharedLibrary(t, "instant.dll", instantSource)}))(t)
+	creates := regexp.MustCompile(`Create|Retain|LoadData|GetFunction$|AllocFromPool|Instantiate`)
+	restore := suite.Must(table.Swap(table.Source{Simulated: true, Lookup: func(export string) uintptr {
+		if addr, err := lib.Lookup(export); err == nil {
+			return addr
+		}
+		if creates.MatchString(export) {
+			return suite.Must(lib.Lookup("create"))(t)
+		}
+		return suite.Must(lib.Lookup("succeed"))(t)
+	}}))(t)
+	t.Cleanup(restore)
+	return (&suite.Env{T: t}).Open(0)
+}
+
+func TestHotPathsDoNotAllocate(t *testing.T) {
+	e := openInstant(t)
+	k, s, b, other, ctx := e.Kernel("echo"), e.Stream(), e.Words(1), e.Words(2), t.Context()
+	graph := suite.Must(e.GPU.Capture(func(s *cuda.Stream) error { return b.FillOn(s, 1) }))(t)
+	var list cuda.Args
+	n, host := uint64(1000), make([]uint32, 1)
+	launch := func() error {
+		n++ // small and constant values would not be boxed anyway
+		return s.Launch(k, cuda.Cover(int(n), 256), b, uint8(n), half(n), count(n), float32(n), float64(n), triple{A: n}, other)
+	}
+	for name, f := range map[string]func() error{
+		"launch":          launch,
+		"launch and wait": func() error { return cmp.Or(launch(), s.Wait(ctx)) },
+		"blocking launch": func() error {
+			return e.GPU.Launch(k, suite.One, b, uint8(n), half(n), count(n), float32(n), float64(n), triple{A: n}, nil)
+		},
+		"launch with options": func() error {
+			config := cuda.Config{Grid: cuda.Dim1(2), Block: cuda.Dim1(1), Cluster: cuda.Dim1(2), Attributes: []driver.CUlaunchAttribute{{}}}
+			return s.Launch(k, config, b, uint8(n), half(n), count(n), float32(n), float64(n), triple{A: n}, nil)
+		},
+		"argument list": func() error {
+			list.Reset()
+			for _, arg := range []any{b, uint8(n), half(n), count(n), float32(n), float64(n), triple{A: n}, nil} {
+				list.Add(arg)
+			}
+			return cmp.Or(list.Set(3, count(n)), s.Launch(k, suite.One, &list))
+		},
+		"copy":       func() error { return cuda.CopyOn(s, b, other) },
+		"fill":       func() error { return b.FillOn(s, uint32(n)) },
+		"small copy": func() error { return cmp.Or(b.CopyFrom(host), b.CopyToOn(s, host)) },
+		"replay":     func() error { return s.Replay(graph) },
+	} {
+		e.OK(cmp.Or(f(), s.Wait(ctx)))
+		var err error
+		assert.Zero(t, testing.AllocsPerRun(100, func() { err = cmp.Or(err, f()) }), name)
+		e.OK(cmp.Or(err, s.Wait(ctx)))
+	}
+}
+
+func liveHeap() int {
+	var stats runtime.MemStats
+	runtime.GC()
+	runtime.GC()
+	runtime.ReadMemStats(&stats)
+	return int(stats.HeapAlloc)
+}
+
+func TestHeapStaysFlat(t *testing.T) {
+	e := openInstant(t)
+	k, s, b, event := e.Kernel("store"), e.Stream(), e.Words(1), suite.Must(e.GPU.NewEvent())(t)
+	for name, c := range map[string]struct {
+		times int
+		f     func() error
+	}{
+		"launches with no wait": {10_000_000, func() error { return s.Launch(k, suite.One, b, uint32(1), int64(0)) }},
+		"records with no wait":  {200_000, func() error { return s.Record(event) }},
+		"streams that share a buffer": {20_000, func() error {
+			s := e.Stream()
+			return cmp.Or(s.Launch(k, suite.One, b, uint32(1), int64(0)), s.Wait(t.Context()), s.Close())
+		}},
+	} {
+		before, resources := liveHeap(), cuda.Unreleased(e.GPU)
+		for range c.times {
+			if err := c.f(); err != nil {
+				t.Fatal(err)
+			}
+		}
+		released(e, resources)
+		assert.Less(t, liveHeap()-before, 1<<20, name)
+	}
+}
