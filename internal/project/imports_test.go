@@ -25,6 +25,7 @@ var parts = map[string]part{
 	"internal/ffi":      {0, []string{puregoModule, sysModule}},
 	"loader":            {0, []string{puregoModule, sysModule}},
 	"internal/table":    {1, nil},
+	"internal/nvrtcapi": {1, nil},
 	"driver":            {2, nil},
 	"internal/ctxcall":  {3, nil},
 	"cuda":              {4, []string{sysModule}},
@@ -34,7 +35,7 @@ var parts = map[string]part{
 	"internal/bench":    {6, []string{sysModule}},
 	"internal/doctor":   {6, []string{sysModule}},
 	"cmd":               {7, []string{sysModule}},
-	"examples":          {7, nil},
+	"examples":          {7, []string{puregoModule}},
 
 	// Nothing above may import these; only tests do.
 	"gen":              {8, []string{"modernc.org/cc/v4", "modernc.org/token"}},

@@ -20,6 +20,7 @@ var libraries = []struct {
 	bind func(*symtab.Table) (emit.Files, error)
 }{
 	{"cuda", emit.Driver},
+	{"nvrtc", emit.NVRTC},
 }
 
 func main() {

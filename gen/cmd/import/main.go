@@ -19,6 +19,7 @@ var libraries = []struct {
 	read func(nvidia string) (*symtab.Table, error)
 }{
 	{"cuda", importer.CUDA},
+	{"nvrtc", importer.NVRTC},
 }
 
 func main() {

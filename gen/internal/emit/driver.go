@@ -25,7 +25,7 @@ func Driver(t *symtab.Table) (Files, error) {
 	for _, f := range t.Funcs {
 		name := funcName(f)
 		id := "table." + name
-		c, err := planCall(t, f, id)
+		c, err := planCall(t, f, id, "table.NewCString")
 		if err != nil {
 			o.failf("%s: package ffi has no way to call it: %w", f.Name, err)
 			continue

@@ -22,15 +22,17 @@ func generate(t *testing.T, lines string) (emit.Files, error) {
 }
 
 func TestCommittedFilesAreCurrent(t *testing.T) {
-	table, err := symtab.Load("../../cuda")
-	require.NoError(t, err)
-	files, err := emit.Driver(table)
-	require.NoError(t, err)
-	require.NotEmpty(t, files)
-	for name, want := range files {
-		got, err := os.ReadFile(filepath.Join("../../..", name))
+	for dir, bind := range map[string]func(*symtab.Table) (emit.Files, error){"cuda": emit.Driver, "nvrtc": emit.NVRTC} {
+		table, err := symtab.Load("../../" + dir)
 		require.NoError(t, err)
-		assert.True(t, strings.ReplaceAll(string(got), "\r", "") == string(want), "%s differs; run make generate", name)
+		files, err := bind(table)
+		require.NoError(t, err)
+		require.NotEmpty(t, files)
+		for name, want := range files {
+			got, err := os.ReadFile(filepath.Join("../../..", name))
+			require.NoError(t, err)
+			assert.True(t, strings.ReplaceAll(string(got), "\r", "") == string(want), "%s differs; run make generate", name)
+		}
 	}
 }
 

@@ -14,6 +14,7 @@ const contextParam = "current"
 
 // A call is how one function's arguments reach a helper in the package's call.go.
 type call struct {
+	cString  string // the function that copies a string argument
 	prologue source   // statements that come first
 	helper   string   // call6, call16, callFloats or callStruct
 	args     []string // what follows the function's id
@@ -34,9 +35,10 @@ func paramList(params []*symtab.Var, qualifier string) []string {
 	return list
 }
 
-// planCall works out how to pass f's arguments. id is f's table.ID in Go.
-func planCall(t *symtab.Table, f *symtab.Func, id string) (*call, error) {
-	var c call
+// planCall works out how to pass f's arguments. id identifies f in Go, and
+// cString names a function like table.NewCString.
+func planCall(t *symtab.Table, f *symtab.Func, id, cString string) (*call, error) {
+	c := call{cString: cString}
 	var ints, floats []string
 	large := ""
 	for i, p := range f.Params {
@@ -81,7 +83,7 @@ func planCall(t *symtab.Table, f *symtab.Func, id string) (*call, error) {
 func (c *call) pointer(t *symtab.Table, p *symtab.Var, id string) string {
 	name := paramName(p.Name)
 	if p.Type.IsString() {
-		c.prologue.line("%sC, err := table.NewCString(%s, %[1]q, %[1]s)\nif err != nil {\nreturn err\n}\ndefer %[1]sC.Free()", name, id)
+		c.prologue.line("%sC, err := %s(%s, %[1]q, %[1]s)\nif err != nil {\nreturn err\n}\ndefer %[1]sC.Free()", name, c.cString, id)
 		return "uintptr(" + name + "C.Pointer())"
 	}
 	if p.Type.Elem.Name == "void" {

@@ -95,9 +95,14 @@ func TestCUDAWithoutHeaders(t *testing.T) {
 }
 
 func TestConformanceImport(t *testing.T) {
-	table, err := importer.CUDA(testenv.NVIDIA(t))
-	require.NoError(t, err)
-	committed, err := os.ReadFile("../../cuda/symbols.txt")
-	require.NoError(t, err)
-	assert.Equal(t, string(committed), string(table.Format()), "run make import")
+	nvidia := testenv.NVIDIA(t)
+	for dir, read := range map[string]func(string) (*symtab.Table, error){"cuda": importer.CUDA, "nvrtc": importer.NVRTC} {
+		t.Run(dir, func(t *testing.T) {
+			table, err := read(nvidia)
+			require.NoError(t, err)
+			committed, err := os.ReadFile(filepath.Join("../..", dir, symtab.SymbolsFile))
+			require.NoError(t, err)
+			assert.Equal(t, string(committed), string(table.Format()), "run make import")
+		})
+	}
 }

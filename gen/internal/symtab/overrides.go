@@ -139,11 +139,12 @@ func (t *Table) redate(name, version string) error {
 }
 
 func (t *Table) omit(name string) error {
-	i := slices.IndexFunc(t.Consts, func(c *Const) bool { return c.Name == name })
-	if i < 0 {
-		return fmt.Errorf("%w: there is no constant %s", errStale, name)
+	before := len(t.Consts) + len(t.Funcs)
+	t.Consts = slices.DeleteFunc(t.Consts, func(c *Const) bool { return c.Name == name })
+	t.Funcs = slices.DeleteFunc(t.Funcs, func(f *Func) bool { return f.Name == name })
+	if len(t.Consts)+len(t.Funcs) == before {
+		return fmt.Errorf("%w: there is no constant or function %s", errStale, name)
 	}
-	t.Consts = slices.Delete(t.Consts, i, i+1)
 	return nil
 }
 
