@@ -27,6 +27,7 @@ var parts = map[string]part{
 	"internal/table":    {1, nil},
 	"internal/nvrtcapi": {1, nil},
 	"driver":            {2, nil},
+	"internal/nvrtcapi": {2, nil},
 	"internal/ctxcall":  {3, nil},
 	"cuda":              {4, []string{sysModule}},
 	"internal/sim":      {4, []string{sysModule}},
@@ -38,10 +39,11 @@ var parts = map[string]part{
 	"examples":          {7, []string{puregoModule}},
 
 	// Nothing above may import these; only tests do.
-	"gen":              {8, []string{"modernc.org/cc/v4", "modernc.org/token"}},
-	"internal/testenv": {8, nil},
-	"internal/project": {8, nil},
-	"internal/suite":   {9, []string{"github.com/stretchr/testify", "pgregory.net/rapid", sysModule}},
+	"gen":                {8, []string{"modernc.org/cc/v4", "modernc.org/token"}},
+	"internal/testenv":   {8, nil},
+	"internal/project":   {8, nil},
+	"internal/suite":     {9, []string{"github.com/stretchr/testify", "pgregory.net/rapid", sysModule}},
+	"internal/endurance": {10, []string{"github.com/stretchr/testify", "pgregory.net/rapid", sysModule}},
 }
 
 func partOf(dir string) string {
