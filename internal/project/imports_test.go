@@ -27,7 +27,6 @@ var parts = map[string]part{
 	"internal/table":    {1, nil},
 	"internal/nvrtcapi": {1, nil},
 	"driver":            {2, nil},
-	"internal/nvrtcapi": {2, nil},
 	"internal/ctxcall":  {3, nil},
 	"cuda":              {4, []string{sysModule}},
 	"internal/sim":      {4, []string{sysModule}},
