@@ -3,6 +3,7 @@ package cuda
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -15,15 +16,19 @@ import (
 // goroutines, the poller or the reaper do can break it.
 type capture struct {
 	gpu    *GPU
-	graph  *resource                // whose replays run it
-	sink   *atomic.Pointer[failure] // where its host functions' errors go
+	graph  *resource // whose replays run it
 	handle driver.CUgraph
+	sink   sinks
+
+	tethers    []*resource
+	untethered atomic.Bool
 
 	mu        sync.Mutex
 	ended     bool
 	streams   []*Stream // the origin, then its forks
 	events    map[*Event]driver.CUevent
 	kept      []*resource
+	memory    []*resource // kept, less the modules that only lend it kernels
 	hostFuncs []uintptr
 }
 
@@ -110,10 +115,16 @@ func (c *capture) locked(s *Stream, f func() error) error {
 	return f()
 }
 
-func (c *capture) submit(s *Stream, uses []*resource, w work) error {
+// launch is submit for a kernel, whose module is the first of its uses.
+func (c *capture) launch(s *Stream, uses []*resource, w work) error { return c.add(s, uses, 1, w) }
+
+func (c *capture) submit(s *Stream, uses []*resource, w work) error { return c.add(s, uses, 0, w) }
+
+// add captures w, for which the uses from firstMemory on are memory.
+func (c *capture) add(s *Stream, uses []*resource, firstMemory int, w work) error {
 	return c.locked(s, func() error {
-		for _, r := range uses {
-			if err := c.keep(r); err != nil {
+		for i, r := range uses {
+			if err := c.keep(r, i >= firstMemory); err != nil {
 				return err
 			}
 		}
@@ -121,7 +132,7 @@ func (c *capture) submit(s *Stream, uses []*resource, w work) error {
 	})
 }
 
-func (c *capture) keep(r *resource) error {
+func (c *capture) keep(r *resource, isMemory bool) error {
 	if r.kind == graphKind || r.kind == captureStreamKind {
 		return unsupported("a graph cannot capture a use of a %s", r.kind)
 	}
@@ -130,7 +141,11 @@ func (c *capture) keep(r *resource) error {
 	if r.closed.Load() {
 		return r.errClosed()
 	}
-	if _, ok := r.graphs[c]; !ok {
+	_, known := r.graphs[c]
+	if isMemory && (!known || r.kind == "module" && !slices.Contains(c.memory, r)) {
+		c.memory = append(c.memory, r)
+	}
+	if !known {
 		if r.graphs == nil {
 			r.graphs = map[*capture]struct{}{}
 		}
@@ -222,8 +237,39 @@ func (c *capture) size() int64 {
 	return size
 }
 
+// tether has the Close of any other GPU whose resources c keeps close the graph.
+// That Close would otherwise wait for them for ever.
+func (c *capture) tether() error {
+	for _, r := range c.kept {
+		owner := r.gpu
+		if owner == c.gpu || slices.ContainsFunc(c.tethers, func(t *resource) bool { return t.gpu == owner }) {
+			continue
+		}
+		if err := owner.enter(); err != nil {
+			return err
+		}
+		c.tethers = append(c.tethers, owner.adopt(new(resource), graphKind, func() error {
+			if !c.untethered.Load() {
+				c.graph.close()
+			}
+			return nil
+		}))
+		owner.leave()
+	}
+	return nil
+}
+
+func (c *capture) untether() {
+	c.untethered.Store(true)
+	for _, t := range c.tethers {
+		t.close()
+	}
+}
+
 // release lets go of everything, once the capture can no longer run.
 func (c *capture) release() (err error) {
+	c.untether()
+	c.gpu.reaper.report(c.sink.stray.take())
 	if c.handle != 0 {
 		err = ctxcall.GraphDestroy(c.gpu.ctx, c.handle)
 	}

@@ -14,13 +14,11 @@ import (
 
 // Graph is captured work that can be replayed for the cost of about one launch.
 // It keeps the buffers, modules and host functions that it uses alive, even past
-// their Close, for as long as it can run. Its replays never overlap each other.
+// their Close, for as long as it can run. Its replays do not overlap each other,
+// except across an [Graph.Update]. Closing a GPU closes every graph that uses
+// something made from it.
 type Graph struct {
 	res resource
-	// sink takes the errors of its host functions: that of the stream that
-	// replayed it last, or else its own.
-	sink    atomic.Pointer[failure]
-	failure failure
 
 	mu      sync.Mutex // the driver's graph objects are not thread-safe
 	exec    driver.CUgraphExec
@@ -38,9 +36,8 @@ const graphKind = "graph"
 // elsewhere, run at once as usual.
 func (g *GPU) Capture(f func(*Stream) error) (*Graph, error) {
 	graph := new(Graph)
-	graph.sink.Store(&graph.failure)
 	err := g.call("capture graph", func() error {
-		c := &capture{gpu: g, graph: &graph.res, sink: &graph.sink}
+		c := &capture{gpu: g, graph: &graph.res}
 		if err := c.record(f); err != nil {
 			return err
 		}
@@ -50,7 +47,15 @@ func (g *GPU) Capture(f func(*Stream) error) (*Graph, error) {
 		graph.capture.Store(c)
 		graph.res.size = c.size()
 		g.adopt(&graph.res, graphKind, func() error { return graph.capture.Load().releaseWith(graph.exec) })
-		return nil
+		if err := graph.res.hold(); err != nil {
+			return err
+		}
+		defer graph.res.drop()
+		err := c.tether()
+		if err != nil {
+			graph.res.close()
+		}
+		return err
 	})
 	if err != nil {
 		return nil, err
@@ -79,8 +84,8 @@ func (gr *Graph) resource() *resource {
 
 // Update replaces the graph's work with a new capture of f. That is fast when
 // only arguments and sizes differ; otherwise the graph is instantiated afresh.
-// Replays that are already queued run the old work. If Update fails, the graph
-// is as it was.
+// Replays that are already queued run the old work, and later ones on other
+// streams may overlap them. If Update fails, the graph is as it was.
 func (gr *Graph) Update(f func(*Stream) error) error {
 	return gr.resource().call("update graph", func() error {
 		g := gr.res.gpu
@@ -88,7 +93,7 @@ func (gr *Graph) Update(f func(*Stream) error) error {
 			return err
 		}
 		defer g.leave()
-		c := &capture{gpu: g, graph: &gr.res, sink: &gr.sink}
+		c := &capture{gpu: g, graph: &gr.res}
 		if err := c.record(f); err != nil {
 			return err
 		}
@@ -101,6 +106,9 @@ func (gr *Graph) Update(f func(*Stream) error) error {
 
 // adopt makes c the graph's work, and retires the old once its replays are done.
 func (gr *Graph) adopt(c *capture) error {
+	if err := c.tether(); err != nil {
+		return err
+	}
 	g := gr.res.gpu
 	gr.mu.Lock()
 	defer gr.mu.Unlock()
@@ -108,7 +116,10 @@ func (gr *Graph) adopt(c *capture) error {
 	err := ctxcall.GraphExecUpdate(g.ctx, gr.exec, c.handle, new(driver.CUgraphExecUpdateResultInfo))
 	if codeOf(err) == driver.CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE {
 		var exec driver.CUgraphExec
-		if err = c.instantiate(&exec); err == nil {
+		gr.mu.Unlock() // reclaiming memory may wait for a stream that is about to replay
+		err = c.instantiate(&exec)
+		gr.mu.Lock()
+		if err == nil {
 			oldExec, gr.exec = gr.exec, exec
 		}
 	}
@@ -116,6 +127,7 @@ func (gr *Graph) adopt(c *capture) error {
 		return err
 	}
 	old := gr.capture.Swap(c)
+	old.untether()
 	retired := &resource{size: old.size()}
 	gr.res.mu.Lock()
 	for _, u := range gr.res.unfinished(nil) {
@@ -136,14 +148,19 @@ func (s *Stream) Replay(gr *Graph) error {
 		err = s.res.gpu.owns(gr.resource())
 	}
 	if err == nil {
-		err = s.submit([]*resource{&gr.res}, func(stream driver.CUstream) error { return gr.launch(stream, &s.failure) })
+		err = s.submit([]*resource{&gr.res}, func(stream driver.CUstream) error {
+			_, err := gr.launch(stream, &s.failure)
+			return err
+		})
 	}
 	return s.fail(opReplay, err)
 }
 
 // Replay runs the graph's work on the default stream, after queued work that
-// names its buffers, and returns when it is complete.
+// names its buffers, and returns when it is complete, with the first error of its
+// host functions.
 func (g *GPU) Replay(gr *Graph) error {
+	var sink *failure
 	err := g.check()
 	if err == nil {
 		err = g.owns(gr.resource())
@@ -152,28 +169,43 @@ func (g *GPU) Replay(gr *Graph) error {
 		err = gr.res.check()
 	}
 	if err == nil {
-		err = g.run(gr.capture.Load().kept, []*resource{&gr.res}, func(stream driver.CUstream) error {
-			return gr.launch(stream, &gr.failure)
+		err = g.run(gr.capture.Load().memory, []*resource{&gr.res}, func(stream driver.CUstream) (err error) {
+			sink, err = gr.launch(stream, nil)
+			return err
 		})
 	}
-	if err != nil {
+	if err != nil || sink == nil {
 		return g.fail(opReplay, err)
 	}
-	return gr.failure.take()
+	return sink.take()
 }
 
-func (gr *Graph) launch(stream driver.CUstream, sink *failure) error {
+// launch queues one replay, and returns where its host functions' errors go: to
+// sink or, if that is nil, to a new one. Without host functions it returns nil.
+func (gr *Graph) launch(stream driver.CUstream, sink *failure) (*failure, error) {
 	gr.mu.Lock()
 	defer gr.mu.Unlock()
-	if gr.sink.Load() != sink {
-		gr.sink.Store(sink)
+	c := gr.capture.Load()
+	calls := len(c.hostFuncs)
+	if calls == 0 {
+		return nil, ctxcall.GraphLaunch(c.gpu.ctx, gr.exec, stream)
 	}
-	return ctxcall.GraphLaunch(gr.res.gpu.ctx, gr.exec, stream)
+	if sink == nil {
+		sink = new(failure)
+	}
+	c.sink.expect(sink, calls)
+	err := ctxcall.GraphLaunch(c.gpu.ctx, gr.exec, stream)
+	if err != nil {
+		c.sink.retract(calls)
+	}
+	return sink, err
 }
 
 // WriteDOT writes the graph's nodes and edges in Graphviz's language.
 func (gr *Graph) WriteDOT(w io.Writer) error {
-	return gr.resource().call("write graph as DOT", func() error {
+	const op = "write graph as DOT"
+	var dot []byte
+	err := gr.resource().call(op, func() error {
 		if w == nil {
 			return invalid("the writer is nil")
 		}
@@ -190,16 +222,19 @@ func (gr *Graph) WriteDOT(w io.Writer) error {
 		if err != nil {
 			return err
 		}
-		dot, err := os.ReadFile(path)
-		if err == nil {
-			_, err = w.Write(dot)
-		}
+		dot, err = os.ReadFile(path)
 		return err
 	})
+	if err != nil {
+		return err
+	}
+	_, err = w.Write(dot) // with nothing held, so that w may block or close the GPU
+	return noGPU.fail(op, err)
 }
 
 // Handles returns the driver's graph and its executable form. [Graph.Update]
-// replaces them.
+// replaces them. Launching the latter directly keeps nothing alive, and leaves
+// open which wait reports a host function's error.
 func (gr *Graph) Handles() (driver.CUgraph, driver.CUgraphExec) {
 	if gr.resource().owner() == nil {
 		return 0, 0

@@ -3,18 +3,24 @@ package cuda
 import (
 	"encoding/binary"
 	"encoding/hex"
+	"fmt"
 	"reflect"
 
 	"github.com/purecuda/purecuda/driver"
 	"github.com/purecuda/purecuda/internal/ctxcall"
 )
 
+// exportBlock is the unit in which the driver shares memory. A smaller allocation
+// would show the other process its neighbours too.
+const exportBlock = 2 << 20
+
 // AllocExportable is [Alloc] for a buffer that can be passed to another process
-// with [Buffer.Export]. It is slower, and does not count against the pool.
+// with [Buffer.Export]. It is slower, takes a multiple of 2 MiB, and does not
+// count against the pool.
 func AllocExportable[T any](g *GPU, n int) (b *Buffer[T], err error) {
 	err = g.call("allocate exportable buffer", func() error {
 		s, err := allocPlain[T](g, n, exportable, func(ptr *driver.CUdeviceptr, size uint64) error {
-			return ctxcall.MemAlloc(g.ctx, ptr, size)
+			return ctxcall.MemAlloc(g.ctx, ptr, (size+exportBlock-1)/exportBlock*exportBlock)
 		})
 		if err == nil {
 			b = &Buffer[T]{s}
@@ -60,7 +66,8 @@ func (g *GPU) readTicket(data []byte, magic [8]byte, maker string) (t ticket, er
 		return t, invalid("these %d bytes are not from %s", len(data), maker)
 	}
 	if t.Device != g.uuidBytes() {
-		return t, invalid("it is from device GPU-%x; open that one with OpenUUID", t.Device)
+		u := t.Device
+		return t, invalid("it is from device GPU-%x-%x-%x-%x-%x; open that one with OpenUUID", u[:4], u[4:6], u[6:8], u[8:10], u[10:])
 	}
 	return t, nil
 }
@@ -126,12 +133,14 @@ func (g *GPU) openMemory(t ticket) (base driver.CUdeviceptr, free func() error, 
 		return driver.IpcOpenMemHandle(&base, driver.CUipcMemHandle{Reserved: t.Handle}, driver.CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS)
 	})
 	if base == 0 {
-		return 0, nil, err
+		return 0, nil, explainImport(err)
 	}
 	free = g.reaper.postponing(0, func() error { return ctxcall.IpcCloseMemHandle(g.ctx, base) })
+	var start driver.CUdeviceptr
 	var size uint64
 	if err == nil {
-		err = ctxcall.MemGetAddressRange(g.ctx, nil, &size, base)
+		err = ctxcall.MemGetAddressRange(g.ctx, &start, &size, base)
+		size -= uint64(base - start)
 	}
 	if err == nil && (t.Offset > size || t.Size > size-t.Offset) {
 		err = invalid("it claims %d bytes at offset %d of an allocation of %d", t.Size, t.Offset, size)
@@ -140,6 +149,17 @@ func (g *GPU) openMemory(t ticket) (base driver.CUdeviceptr, free func() error, 
 		_ = free() // it only postpones
 	}
 	return base, free, err
+}
+
+func explainImport(err error) error {
+	switch codeOf(err) {
+	case driver.CUDA_ERROR_INVALID_CONTEXT:
+		return fmt.Errorf("%w; a process cannot import what it exported itself", err)
+	case driver.CUDA_ERROR_INVALID_VALUE, driver.CUDA_ERROR_INVALID_HANDLE:
+		return fmt.Errorf("%w; the exporter must still have it open", err)
+	default:
+		return err
+	}
 }
 
 // Export returns bytes with which another process on this machine can open the
@@ -179,7 +199,7 @@ func (g *GPU) ImportEvent(data []byte) (e *Event, err error) {
 			e.resource().close()
 			e = nil
 		}
-		return err
+		return explainImport(err)
 	})
 	return e, err
 }

@@ -1,7 +1,6 @@
 package cuda
 
 import (
-	"math"
 	"slices"
 
 	"github.com/purecuda/purecuda/driver"
@@ -46,6 +45,9 @@ func NewTensorMap[T any](b *Buffer[T], t Tiling) (m *TensorMap, err error) {
 		if err := t.check(b.Len(), sizeOf[T]()); err != nil {
 			return err
 		}
+		if s.ptr%tensorAlign != 0 {
+			return errUnaligned(s.ptr, tensorAlign)
+		}
 		var shape, strides [maxRank]uint64
 		var tile, steps [maxRank]uint32
 		for i := range t.Shape {
@@ -65,7 +67,12 @@ func NewTensorMap[T any](b *Buffer[T], t Tiling) (m *TensorMap, err error) {
 	return m, err
 }
 
-const maxRank = 5
+// The copy engine's limits.
+const (
+	maxRank     = 5
+	maxTile     = 256 // elements in each dimension
+	tensorAlign = 16  // bytes, of the address, the strides and a tile's rows
+)
 
 var tensorElementSizes = map[driver.CUtensorMapDataType]int{
 	driver.CU_TENSOR_MAP_DATA_TYPE_UINT8:   1,
@@ -88,8 +95,12 @@ func (t *Tiling) check(length, elemSize int) error {
 		return invalid("Shape, Tile and Strides have %d, %d and %d entries; they need n, n and n-1, for an n from 1 to %d",
 			rank, len(t.Tile), len(t.Strides), maxRank)
 	}
-	if all := slices.Concat(t.Shape, t.Tile, t.Strides); slices.Min(all) < 1 || slices.Max(t.Tile) > math.MaxInt32 {
-		return invalid("shape %v, tile %v or strides %v are out of range", t.Shape, t.Tile, t.Strides)
+	if all := slices.Concat(t.Shape, t.Tile, t.Strides); slices.Min(all) < 1 || slices.Max(t.Tile) > maxTile {
+		return invalid("shape %v, tile %v and strides %v must be positive, and the tile's extents at most %d", t.Shape, t.Tile, t.Strides, maxTile)
+	}
+	unit := tensorAlign / elemSize
+	if t.Tile[0]%unit != 0 {
+		return invalid("the tile's first extent, %d, is no multiple of %d elements (%d bytes)", t.Tile[0], unit, tensorAlign)
 	}
 	dense := t.Strides == nil
 	last := 0 // the index of the last element
@@ -99,7 +110,9 @@ func (t *Tiling) check(length, elemSize int) error {
 			if dense {
 				t.Strides = append(t.Strides, last+1)
 			}
-			stride = t.Strides[i-1]
+			if stride = t.Strides[i-1]; stride%unit != 0 {
+				return invalid("stride %d is no multiple of %d elements (%d bytes); pad the rows, and give Strides", stride, unit, tensorAlign)
+			}
 		}
 		if length == 0 || n-1 > (length-1-last)/stride {
 			return invalid("shape %v does not fit in the buffer's %d elements", t.Shape, length)

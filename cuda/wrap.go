@@ -1,7 +1,9 @@
 package cuda
 
 import (
+	"cmp"
 	"reflect"
+	"sync"
 
 	"github.com/purecuda/purecuda/driver"
 	"github.com/purecuda/purecuda/internal/ctxcall"
@@ -46,7 +48,9 @@ func callDone(done func()) error {
 	if done == nil {
 		return nil
 	}
-	return guarded("done function", func() error {
+	const scope = "done function"
+	defer enterScope(scope)()
+	return guarded(scope, func() error {
 		done()
 		return nil
 	})
@@ -57,8 +61,9 @@ func (g *GPU) handingBack(done func()) func() error {
 	return func() error {
 		if done != nil { // not on the reaper, which it could hold up or call into
 			g.notices.Go(func() {
-				defer enterScope("done function")()
-				g.reaper.report(callDone(done))
+				call := sync.OnceValue(func() error { return callDone(done) })
+				err := g.withContext(call)
+				g.reaper.report(cmp.Or(call(), err)) // even if the context could not be set
 			})
 		}
 		return nil
@@ -67,7 +72,9 @@ func (g *GPU) handingBack(done func()) func() error {
 
 // WrapStream returns a Stream for one that other code owns in g's context. Once
 // it is closed and our work on it is complete, done is called on a goroutine of
-// its own; it may be nil. The owner must not capture on the stream meanwhile.
+// its own, with the context current so that it can destroy the handle; it may be
+// nil. If wrapping fails, done is not called. The owner must not capture on the
+// stream meanwhile.
 func (g *GPU) WrapStream(handle driver.CUstream, done func()) (s *Stream, err error) {
 	err = g.call("wrap stream", func() error {
 		if handle == driver.CU_STREAM_PER_THREAD || handle == 0 && g.mode == ptds.PerThread {
