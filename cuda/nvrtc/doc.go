@@ -1,0 +1,26 @@
+// Package nvrtc compiles CUDA C++ at run time, with NVIDIA's NVRTC library and no
+// C toolchain. [Load] compiles for a GPU and loads the result. [Compile] only
+// compiles, and needs no GPU. Both are safe for concurrent use.
+//
+// # Finding NVRTC
+//
+// Nothing is loaded before the first compilation. If PURECUDA_NVRTC_LIBRARY names
+// the library or its folder, nothing else is tried. Otherwise versions 13 and 12
+// are looked for in the system's own places (see package loader), and then in:
+//
+//  1. the toolkits at CUDA_HOME and CUDA_PATH
+//  2. the environments at CONDA_PREFIX and VIRTUAL_ENV, with their pip wheels
+//  3. /usr/local/cuda*, /opt/cuda, or the toolkits in Program Files
+//  4. the pip wheels of the Python on PATH, which is not run, of the user, and of
+//     the system
+//
+// Where both versions exist, 13 is used unless the driver or the architecture is
+// too old for it. The toolkit's headers, such as cuda_fp16.h, can be included if
+// they are installed beside the library.
+//
+// # What is built
+//
+// By default the result is a cubin for the device, which a driver of the same
+// major version loads even if it is older than NVRTC. For a device that is newer
+// than NVRTC it is PTX, which the driver compiles.
+package nvrtc
