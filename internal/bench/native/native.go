@@ -20,8 +20,10 @@ import (
 	"github.com/purecuda/purecuda/internal/table"
 )
 
-// Bind points the loops at the driver that is loaded now.
+// Bind points the loops at the current driver, which it loads if need be. With
+// none, no loop may run.
 func Bind() {
+	_, _ = table.Current() // callers ask for themselves whether there is one
 	addr := func(id table.ID) C.uintptr_t { return C.uintptr_t(table.Addr(id)) }
 	C.cu = C.entry_points{
 		DriverGetVersion: addr(table.DriverGetVersion), CtxGetCurrent: addr(table.CtxGetCurrent), CtxSetCurrent: addr(table.CtxSetCurrent),
