@@ -214,7 +214,7 @@ func (gr *Graph) WriteDOT(w io.Writer) error {
 		if err != nil {
 			return err
 		}
-		defer os.RemoveAll(dir)
+		defer func() { _ = os.RemoveAll(dir) }()
 		path := filepath.Join(dir, "graph.dot")
 		gr.mu.Lock()
 		err = ctxcall.GraphDebugDotPrint(gr.res.gpu.ctx, gr.capture.Load().handle, path, 0)

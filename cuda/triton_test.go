@@ -16,7 +16,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/purecuda/purecuda/cuda"
+	"github.com/purecuda/purecuda/driver/drivertest"
 	"github.com/purecuda/purecuda/internal/suite"
+	"github.com/purecuda/purecuda/internal/testenv"
 )
 
 //go:embed testdata/triton_add.py
@@ -36,7 +38,7 @@ func tritonCompile(e *suite.Env) (build tritonBuild) {
 	e.OK(os.WriteFile(script, tritonScript, 0o600))
 	ctx, cancel := context.WithTimeout(e.Context(), 90*time.Second)
 	defer cancel()
-	python := exec.CommandContext(ctx, "python3", script, dir, strconv.Itoa(10*device.Major+device.Minor))
+	python := exec.CommandContext(ctx, "python3", script, dir, strconv.Itoa(10*device.Major+device.Minor), strconv.FormatBool(e.Sim == nil))
 	python.Env = append(os.Environ(), "TRITON_CACHE_DIR="+filepath.Join(dir, "cache"))
 	log, err := python.CombinedOutput()
 	if errors.Is(err, exec.ErrNotFound) || python.ProcessState.ExitCode() == noTriton {
@@ -50,6 +52,16 @@ func tritonCompile(e *suite.Env) (build tritonBuild) {
 }
 
 func TestGPUTriton(t *testing.T) { tritonAdd(suite.Real(t)) }
+
+// With Triton installed, this checks all but the machine code without a GPU.
+func TestConformanceTriton(t *testing.T) {
+	testenv.NVIDIA(t)
+	tritonAdd(suite.Simulate(t, drivertest.WithKernel("add", func(_ drivertest.Grid, x, y, out []float32, n int32, _, _ []byte) {
+		for i := range n {
+			out[i] = x[i] + y[i]
+		}
+	})))
+}
 
 func tritonAdd(e *suite.Env) {
 	build := tritonCompile(e)

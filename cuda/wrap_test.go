@@ -128,7 +128,12 @@ var wrapCases = suite.Cases{
 	"a pointer": func(e *suite.Env) {
 		var ptr driver.CUdeviceptr
 		e.OK(e.GPU.Do(func() error { return driver.MemAlloc(&ptr, 8) }))
-		done, result := wrapDone(e, func() error { return driver.MemFree(ptr) })
+		done, result := wrapDone(e, func() error {
+			var current driver.CUcontext
+			assert.NoError(e, driver.CtxGetCurrent(&current))
+			assert.Equal(e, e.GPU.Handle(), current, "the context in done")
+			return driver.MemFree(ptr)
+		})
 		b, out, s := suite.Must(cuda.WrapBuffer[uint32](e.GPU, ptr, 2, done))(e), e.Words(0), e.Stream()
 		assert.Equal(e, ptr, b.Ptr())
 		e.OK(b.CopyFrom([]uint32{1, 41}))

@@ -1,4 +1,4 @@
-"""Has Triton compile a vector add. Usage: triton_add.py FOLDER CAPABILITY"""
+"""Has Triton compile a vector add. Usage: triton_add.py FOLDER CAPABILITY HAS_GPU"""
 
 import json
 import pathlib
@@ -41,7 +41,7 @@ def ahead_of_time():
 
 
 try:
-    kernel = by_calling()
+    kernel = by_calling() if sys.argv[3] == "true" else ahead_of_time()
 except Exception:  # a call also needs torch, a C compiler and Python's headers
     traceback.print_exc()
     kernel = ahead_of_time()
