@@ -17,9 +17,9 @@ type command struct {
 	name    string // empty for the default
 	summary string
 	example string
-	flags   func(*flag.FlagSet, *options) // its own, if it has any
-	anyMode bool                          // it runs even if the stream variable is invalid
-	kernels map[string]sim.Kernel         // what stands in for its kernels under -sim
+	flags   func(*flag.FlagSet, *options)         // its own, if it has any
+	anyMode bool                                  // it runs even if the stream variable is invalid
+	kernels func() (map[string]sim.Kernel, error) // what stands in for its kernels under -sim
 	run     func(*invocation) (result, error)
 }
 
@@ -40,9 +40,25 @@ var commands = []command{
 		name:    "doctor",
 		summary: "why CUDA does not work here, and what to do",
 		example: "cudainfo doctor -timeout 1m",
-		flags:   timeoutFlag,
+		flags:   timeoutFlag(30 * time.Second),
 		anyMode: true,
 		run:     runDoctor,
+	},
+	{
+		name:    "check",
+		summary: "run and verify a kernel and a copy on each device; fit for a health probe",
+		example: "cudainfo check -timeout 20s",
+		flags:   timeoutFlag(30 * time.Second),
+		kernels: simulatedKernels,
+		run:     runCheck,
+	},
+	{
+		name:    "bench",
+		summary: "call cost, launch latency and copy rates, in a few seconds a device",
+		example: "cudainfo bench -device 0",
+		flags:   timeoutFlag(2 * time.Minute),
+		kernels: simulatedKernels,
+		run:     runBench,
 	},
 }
 
@@ -70,16 +86,18 @@ func (c *command) flagSet(o *options) *flag.FlagSet {
 }
 
 // timeoutFlag is for the commands that call isolate.
-func timeoutFlag(fs *flag.FlagSet, o *options) {
-	o.timeout = 30 * time.Second
-	fs.Func("timeout", "give the driver this `duration` to answer (default 30s)", func(s string) error {
-		d, err := time.ParseDuration(s)
-		if err != nil || d <= 0 {
-			return errors.New("want a positive duration, such as 10s")
-		}
-		o.timeout = d
-		return nil
-	})
+func timeoutFlag(initial time.Duration) func(*flag.FlagSet, *options) {
+	return func(fs *flag.FlagSet, o *options) {
+		o.timeout = initial
+		fs.Func("timeout", fmt.Sprintf("give the driver this `duration` to answer (default %.0fs)", initial.Seconds()), func(s string) error {
+			d, err := time.ParseDuration(s)
+			if err != nil || d <= 0 {
+				return errors.New("want a positive duration, such as 10s")
+			}
+			o.timeout = d
+			return nil
+		})
+	}
 }
 
 // parse reads a command line whose flags may stand on either side of the

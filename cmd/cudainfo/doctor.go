@@ -13,7 +13,7 @@ import (
 type diagnosis struct{ doctor.Report }
 
 func runDoctor(inv *invocation) (result, error) {
-	p, err := isolate(inv, func(save func(doctor.Probe)) { probe(inv, save) })
+	p, err := isolate(inv, func(save func(doctor.Probe)) { probe(inv, save) }, nil)
 	p.Step = cmp.Or(p.Step, doctor.StepLoad)
 	p.Hung, p.Crashed = errors.Is(err, errHung), errors.Is(err, errCrashed)
 	if p.Hung || p.Crashed {

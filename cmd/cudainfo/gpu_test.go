@@ -41,3 +41,23 @@ func TestGPUDoctorFindsNoFault(t *testing.T) {
 	assert.Equal(t, exitOK, o.status)
 	assert.Contains(t, o.prose(), "ok cuInit succeeded")
 }
+
+func TestGPUCheck(t *testing.T) {
+	testenv.GPU(t)
+	c, devices := spawn(t, nil, "check", "-json").trials(t, exitOK)
+	assert.False(t, *c.Simulated)
+	require.NotEmpty(t, devices)
+	for _, d := range devices {
+		assert.True(t, d.OK, "%+v", d)
+	}
+}
+
+func TestGPUBench(t *testing.T) {
+	testenv.GPU(t)
+	o := spawn(t, nil, "bench", "-json", "-device", "0")
+	t.Log("\n" + o.stdout)
+	c, devices := o.trials(t, exitOK)
+	assert.False(t, *c.Simulated)
+	require.Len(t, devices, 1)
+	assertMeasured(t, devices[0])
+}

@@ -21,6 +21,8 @@ const (
 	doneLine    = "cudainfo-done"
 	// grace is how long a child may take to die.
 	grace = time.Second
+	// watchEvery is how often progress is looked at.
+	watchEvery = 100 * time.Millisecond
 )
 
 var (
@@ -36,7 +38,9 @@ var (
 // The child is this program with the same arguments: it runs the command up to
 // its call of isolate, and there runs work and exits. So a command calls isolate
 // once, and leaves the driver alone before that.
-func isolate[T any](inv *invocation, work func(save func(T))) (last T, err error) {
+//
+// If watch is not nil, it gets the latest state now and then while work runs.
+func isolate[T any](inv *invocation, work func(save func(T)), watch func(T)) (last T, err error) {
 	if os.Getenv(childEnvVar) != "" {
 		serve(inv.timeout, work)
 	}
@@ -57,28 +61,45 @@ func isolate[T any](inv *invocation, work func(save func(T))) (last T, err error
 		exited <- cmd.ProcessState.String()
 	}()
 
-	select {
-	case exit := <-exited:
-		reason, _, _ := strings.Cut(strings.TrimSpace(stderr.String()), "\n")
-		err = fmt.Errorf("%w: %s", errCrashed, cmp.Or(reason, exit))
-	case <-time.After(inv.timeout):
-		err = fmt.Errorf("%w in %v", errHung, inv.timeout)
-		_ = cmd.Process.Kill() // it may have just exited
+	var tick <-chan time.Time
+	if watch != nil {
+		tick = time.Tick(watchEvery)
+	}
+	for expired := time.After(inv.timeout); err == nil; {
 		select {
-		case <-exited:
-		case <-time.After(grace): // stuck in the kernel, where no signal reaches it
+		case <-tick:
+			state, _ := latest[T](stdout.String())
+			watch(state)
+		case exit := <-exited:
+			reason, _, _ := strings.Cut(strings.TrimSpace(stderr.String()), "\n")
+			err = fmt.Errorf("%w: %s", errCrashed, cmp.Or(reason, exit))
+		case <-expired:
+			err = fmt.Errorf("%w in %v", errHung, inv.timeout)
+			_ = cmd.Process.Kill() // it may have just exited
+			select {
+			case <-exited:
+			case <-time.After(grace): // stuck in the kernel, where no signal reaches it
+			}
 		}
 	}
+	last, done := latest[T](stdout.String())
+	if done {
+		return last, nil
+	}
+	return last, err
+}
 
-	for line := range strings.SplitSeq(stdout.String(), "\n") {
+// latest finds the last state in a child's output, and whether its work is done.
+func latest[T any](output string) (last T, done bool) {
+	for line := range strings.SplitSeq(output, "\n") {
 		var state T
 		if text, ok := strings.CutPrefix(line, statePrefix); ok && json.Unmarshal([]byte(text), &state) == nil {
 			last = state
 		} else if line == doneLine {
-			err = nil
+			done = true
 		}
 	}
-	return last, err
+	return last, done
 }
 
 // serve is the child's side of isolate. It does not return.

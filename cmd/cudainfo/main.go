@@ -1,5 +1,6 @@
-// Cudainfo reports the CUDA driver and its devices, and explains why CUDA does
-// not work when it does not. Run cudainfo -h for its commands.
+// Cudainfo reports the CUDA driver and its devices, checks and times them, and
+// explains why CUDA does not work when it does not. Run cudainfo -h for its
+// commands.
 //
 // The exit status is 0 if all is well, 1 if there is no usable driver or
 // device, and 2 for bad usage or configuration. With -json, standard output is
@@ -23,6 +24,7 @@ func main() { os.Exit(run(os.Args[1:], os.Stdout, os.Stderr)) }
 type invocation struct {
 	options
 	args    []string
+	stderr  io.Writer
 	mode    ptds.Mode
 	modeErr error // the stream variable's value is invalid
 }
@@ -34,7 +36,7 @@ type result interface {
 }
 
 func run(args []string, stdout, stderr io.Writer) int {
-	inv := &invocation{args: args}
+	inv := &invocation{args: args, stderr: stderr}
 	inv.mode, inv.modeErr = ptds.FromEnv()
 	res, err := inv.execute()
 	fail := explain(err)

@@ -23,6 +23,7 @@ const asProgram = "CUDAINFO_TEST_MAIN"
 
 func TestMain(m *testing.M) {
 	if os.Getenv(asProgram) != "" || os.Getenv(childEnvVar) != "" {
+		installMachine()
 		main()
 	}
 	_ = os.Unsetenv(ptds.EnvVar) // each test chooses its mode

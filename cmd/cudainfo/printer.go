@@ -34,9 +34,11 @@ type printer struct {
 	colour bool
 }
 
-func wantsColour(w io.Writer) bool {
+func wantsColour(w io.Writer) bool { return os.Getenv("NO_COLOR") == "" && obeysEscapes(w) }
+
+func obeysEscapes(w io.Writer) bool {
 	f, ok := w.(*os.File)
-	return ok && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb" && isTerminal(f)
+	return ok && os.Getenv("TERM") != "dumb" && isTerminal(f)
 }
 
 func (p *printer) write(s style, text string) {
