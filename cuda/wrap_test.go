@@ -72,6 +72,14 @@ var wrapCases = suite.Cases{
 		assert.ErrorContains(e, b.FillOn(e.Stream(), 0), "belongs to another context of device 0")
 		_, err := e.GPU.WrapStream(s.Handle(), func() { e.Error("done after a failure") })
 		assert.ErrorContains(e, err, "belongs to another context")
+		// A thread may have either context left over, but not both.
+		for _, g := range []*cuda.GPU{e.GPU, gpu} {
+			var current driver.CUcontext
+			done, result := wrapDone(e, func() error { return driver.CtxGetCurrent(&current) })
+			e.OK(suite.Must(cuda.WrapBuffer[byte](g, 0, 0, done))(e).Close())
+			e.OK(e.Await(result))
+			assert.Equal(e, g.Handle(), current, "the context in done")
+		}
 		ours := e.Words(0)
 		e.OK(cuda.Copy(ours, b))
 		assert.Equal(e, []uint32{42}, e.Read(ours))
@@ -128,12 +136,7 @@ var wrapCases = suite.Cases{
 	"a pointer": func(e *suite.Env) {
 		var ptr driver.CUdeviceptr
 		e.OK(e.GPU.Do(func() error { return driver.MemAlloc(&ptr, 8) }))
-		done, result := wrapDone(e, func() error {
-			var current driver.CUcontext
-			assert.NoError(e, driver.CtxGetCurrent(&current))
-			assert.Equal(e, e.GPU.Handle(), current, "the context in done")
-			return driver.MemFree(ptr)
-		})
+		done, result := wrapDone(e, func() error { return driver.MemFree(ptr) })
 		b, out, s := suite.Must(cuda.WrapBuffer[uint32](e.GPU, ptr, 2, done))(e), e.Words(0), e.Stream()
 		assert.Equal(e, ptr, b.Ptr())
 		e.OK(b.CopyFrom([]uint32{1, 41}))
