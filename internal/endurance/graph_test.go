@@ -157,7 +157,7 @@ func (k *worker) shareGraph() {
 	switch {
 	case g == nil || s == nil:
 	case k.oneIn(3):
-		_ = k.callAllowing(cuda.ErrOutOfMemory, "Update", func() error { return g.it.Update(record) }, g.life, code.life)
+		_ = k.callAllowing(home.exhaustion(), "Update", func() error { return g.it.Update(record) }, g.life, code.life)
 	case k.oneIn(3):
 		_ = k.call("Replay", func() error { return home.gpu.Replay(g.it) }, g.life)
 	default:

@@ -56,11 +56,11 @@ func (m *memory) whole() cuda.Memory[uint32] {
 	return m.device
 }
 
-// length is mostly small, and otherwise spread over the largest sizes, among
-// which is the one where copies start to be staged.
+// length is mostly small, and otherwise within one of a large power of two, such
+// as the sizes from which copies are staged, and shared among goroutines.
 func (k *worker) length() int {
 	if k.oneIn(10) {
-		return k.maxWords>>k.IntN(4) + k.IntN(3) - 1
+		return k.maxWords>>k.IntN(7) + k.IntN(3) - 1
 	}
 	return 1 + int(math.Exp2(12*k.Float64()))
 }
@@ -500,7 +500,7 @@ func (k *worker) storeIndirectly() {
 	}
 	value, closeEarly := k.Uint32(), k.oneIn(2)
 	got := []uint32{value}
-	err := k.callAllowing(cuda.ErrOutOfMemory, "Keep", func() error {
+	err := k.callAllowing(home.exhaustion(), "Keep", func() error {
 		target, err := cuda.Upload(home.gpu, []uint32{^value})
 		if err != nil {
 			return err

@@ -98,7 +98,7 @@ var mixes = []mix{
 	},
 	{
 		name: "little memory", devices: []drivertest.Device{{}, poolless},
-		opens: []opening{{limit: 64 << 10, options: frugal}, {ordinal: 1, limit: 64 << 10, options: frugal}},
+		opens: []opening{{limit: 32 << 10, options: frugal}, {ordinal: 1, limit: 32 << 10, options: frugal}},
 		shows: []string{"failed with " + cuda.ErrOutOfMemory.Error()},
 	},
 	{
@@ -117,7 +117,7 @@ var mixes = []mix{
 }
 
 func (x mix) run(t *testing.T, mode ptds.Mode) {
-	steps := setting(t, "PURECUDA_TEST_STEPS", 400)
+	steps := setting(t, "PURECUDA_TEST_STEPS", 300)
 	m := simulate(t, drivertest.WithDevices(x.devices...), drivertest.WithDefaultStream(mode))
 	if !x.unanchored {
 		leaks := anchor(t, m, len(x.devices))

@@ -246,6 +246,8 @@ var scenarios = []scenario{
 	{name: "giving up", run: func(p *play) {
 		b, s := p.words(0), p.stream()
 		p.do(p.increment(s, b))
+		// With both ways to wait failing, nothing could protect a running kernel.
+		assert.True(p, eventually(func() bool { return !p.machine.Busy() }))
 		defer p.machine.Fail("cuEventRecord", 1, driver.CUDA_ERROR_OPERATING_SYSTEM)()
 		before := p.machine.Calls()["cuCtxSynchronize"]
 		p.refused(s.Wait(p.Context()), driver.CUDA_ERROR_OPERATING_SYSTEM)

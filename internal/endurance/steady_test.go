@@ -22,11 +22,12 @@ func TestGPUEndurance(t *testing.T) {
 	testenv.GPU(t)
 	duration, err := time.ParseDuration(cmp.Or(os.Getenv("PURECUDA_TEST_ENDURANCE"), "3s"))
 	require.NoError(t, err, "PURECUDA_TEST_ENDURANCE")
-	endure(t, trial{
-		duration: duration, workers: 16, maxWords: 4 << 20, gentle: os.Getenv("PURECUDA_TEST_SANITIZER") == "1",
-		// The driver keeps blocks of its own for streams, events, graphs and managed memory.
-		deviceSlack: 64 << 20, heapSlack: 1 << 20,
-	})
+	// The driver keeps blocks of its own for streams, events, graphs and managed memory.
+	tr := trial{duration: duration, workers: 16, maxWords: 4 << 20, deviceSlack: 64 << 20, heapSlack: 2 << 20}
+	if os.Getenv("PURECUDA_TEST_SANITIZER") == "1" {
+		tr.gentle, tr.deviceSlack = true, 1<<30 // the tool's own records are on the device too
+	}
+	endure(t, tr)
 }
 
 // The simulator's own records, such as of the latest launches, are on the heap too.

@@ -132,11 +132,7 @@ func (k *worker) end(l *life) {
 // create makes an object on s, or returns nil.
 func create[T io.Closer](k *worker, s *site, name string, f func() (T, error), named ...*life) *object[T] {
 	var it T
-	var allowed error
-	if s.limit > 0 {
-		allowed = cuda.ErrOutOfMemory
-	}
-	if k.callAllowing(allowed, name, func() (err error) { it, err = f(); return err }, append(named, &s.life)...) != nil {
+	if k.callAllowing(s.exhaustion(), name, func() (err error) { it, err = f(); return err }, append(named, &s.life)...) != nil {
 		return nil
 	}
 	return &object[T]{k.born(s, it), it}

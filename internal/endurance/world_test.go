@@ -86,6 +86,14 @@ type site struct {
 	striped atomic.Pointer[object[*striped]]
 }
 
+// exhaustion is the error that an allocation may fail with, if any.
+func (s *site) exhaustion() error {
+	if s.limit > 0 {
+		return cuda.ErrOutOfMemory
+	}
+	return nil
+}
+
 type kernels struct{ increment, store, indirect *cuda.Kernel }
 
 // world is the state of a mix that all its goroutines share. They use atomics and
