@@ -1,0 +1,112 @@
+// Mandelbrot draws the Mandelbrot set with a kernel that it compiles at run time,
+// compares it with the CPU's, and writes a PNG.
+package main
+
+import (
+	"bytes"
+	_ "embed"
+	"errors"
+	"flag"
+	"fmt"
+	"image"
+	"image/color"
+	"image/png"
+	"log"
+	"math"
+	"os"
+
+	"github.com/purecuda/purecuda/cuda"
+	"github.com/purecuda/purecuda/cuda/nvrtc"
+)
+
+//go:embed mandelbrot.cu
+var source string
+
+const (
+	width, height = 1200, 900
+	left, top     = -2.3, 1.2
+	pixel         = 3.2 / width
+	limit         = 500
+
+	// tolerance is how many pixels may differ from the CPU's. At the set's edge, one
+	// rounding decides a count, and processors fuse multiplies and adds differently.
+	tolerance = width * height / 1000
+)
+
+func main() {
+	output := flag.String("o", "mandelbrot.png", "the `file` to write")
+	flag.Parse()
+	if flag.NArg() > 0 {
+		log.Fatalf("unexpected argument %q; name the output with -o", flag.Arg(0))
+	}
+	if err := run(*output); err != nil {
+		log.Fatal(err)
+	}
+}
+
+func render() (_ []int32, err error) {
+	gpu, err := cuda.Open(0)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { err = errors.Join(err, gpu.Close()) }()
+	module, err := nvrtc.Load(gpu, source, nvrtc.Options{Name: "mandelbrot.cu", Flags: []string{fmt.Sprint("-DLIMIT=", limit)}})
+	if err != nil {
+		return nil, err
+	}
+	kernel, err := module.Kernel("mandelbrot")
+	if err != nil {
+		return nil, err
+	}
+	steps, err := cuda.Alloc[int32](gpu, width*height)
+	if err != nil {
+		return nil, err
+	}
+	grid := cuda.CoverDim(cuda.Dim2(width, height), cuda.Dim2(16, 16))
+	if err := gpu.Launch(kernel, grid, steps, int32(width), int32(height), left, top, pixel); err != nil {
+		return nil, err
+	}
+	return steps.Download()
+}
+
+func run(output string) error {
+	steps, err := render()
+	if err != nil {
+		return err
+	}
+	picture, differ := image.NewRGBA(image.Rect(0, 0, width, height)), 0
+	for i, n := range steps {
+		col, row := i%width, i/width
+		if n != escape(complex(left+float64(col)*pixel, top-float64(row)*pixel)) {
+			differ++
+		}
+		picture.SetRGBA(col, row, shade(n))
+	}
+	if differ > tolerance {
+		return fmt.Errorf("%d pixels differ from the CPU's, and at most %d may", differ, tolerance)
+	}
+	var file bytes.Buffer
+	if err := png.Encode(&file, picture); err != nil {
+		return err
+	}
+	if err := os.WriteFile(output, file.Bytes(), 0o644); err != nil {
+		return err
+	}
+	fmt.Printf("wrote %s: %d of %d pixels differ from the CPU's (tolerance %d)\n", output, differ, len(steps), tolerance)
+	return nil
+}
+
+func escape(c complex128) (n int32) {
+	for z := 0i; n < limit && real(z)*real(z)+imag(z)*imag(z) <= 4; n++ {
+		z = z*z + c
+	}
+	return n
+}
+
+// shade is black inside the set, and runs from blue to gold towards its edge.
+func shade(n int32) color.RGBA {
+	t := math.Log(float64(max(n, 1))) / math.Log(limit)
+	level := func(v float64) uint8 { return uint8(255 * min(v, 1)) }
+	u := 1 - t
+	return color.RGBA{level(9 * u * t * t * t), level(14 * u * u * t * t), level(7 * u * u * u * t), 255}
+}
