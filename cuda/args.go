@@ -1,7 +1,6 @@
 package cuda
 
 import (
-	"fmt"
 	"slices"
 	"unsafe"
 )
@@ -68,5 +67,3 @@ func (a *Args) Reset() {
 		a.items, a.bytes = a.items[:0], a.bytes[:0]
 	}
 }
-
-func errArgument(i int, err error) error { return fmt.Errorf("argument %d: %w", i+1, err) }

@@ -114,8 +114,6 @@ func (t *argType) store(dst, data unsafe.Pointer) (*resource, error) {
 		m := (*TensorMap)(data)
 		*(*driver.CUtensorMap)(dst) = m.encoded
 		return named(m.res)
-	case t.size == 4:
-		*(*[4]byte)(dst) = *(*[4]byte)(data)
 	case t.size == 8:
 		*(*[8]byte)(dst) = *(*[8]byte)(data)
 	default:

@@ -92,7 +92,9 @@ func errSharedMemory(bytes int) error {
 	return invalid("the shared memory, %d bytes, is negative", bytes)
 }
 
-func (c *Config) empty() bool { return min(c.Grid.x, c.Grid.y, c.Grid.z) == 0 }
+func (c *Config) hasOptions() bool {
+	return c.Cluster.set || c.Cooperative || c.Programmatic || len(c.Attributes) > 0
+}
 
 // appendAttributes adds the options, as the driver takes them.
 func (c *Config) appendAttributes(list []driver.CUlaunchAttribute, d *Device) ([]driver.CUlaunchAttribute, error) {

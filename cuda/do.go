@@ -23,7 +23,7 @@ func (g *GPU) Do(f func() error, uses ...Resource) error {
 			return err
 		}
 		return g.withContext(func() (err error) {
-			defer func() { err = errors.Join(err, driver.StreamSynchronize(0)) }()
+			defer func() { err = errors.Join(err, g.synchronize(0)) }()
 			return f()
 		})
 	})

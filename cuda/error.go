@@ -87,13 +87,11 @@ func (g *GPU) fail(op string, err error) error {
 	if err == nil {
 		return nil
 	}
-	e := &Error{Op: op, Err: err}
-	switch {
-	case errors.Is(err, ErrDeviceLost):
-	case g != nil && isFatal(codeOf(err)):
-		e.Err = g.lose(err)
-	default:
-		e.Log = driverLog(err)
+	if g != nil {
+		err = g.notice(err)
 	}
-	return e
+	if errors.Is(err, ErrDeviceLost) {
+		return &Error{Op: op, Err: err}
+	}
+	return &Error{Op: op, Err: err, Log: driverLog(err)}
 }

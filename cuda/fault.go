@@ -1,6 +1,7 @@
 package cuda
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/purecuda/purecuda/driver"
@@ -33,6 +34,24 @@ func (g *GPU) Err() error {
 		return *err
 	}
 	return nil
+}
+
+// notice loses the GPU if err, from one of its own driver calls, is fatal.
+func (g *GPU) notice(err error) error {
+	if err != nil && isFatal(codeOf(err)) && !errors.Is(err, ErrDeviceLost) {
+		return g.lose(err)
+	}
+	return err
+}
+
+// synchronize blocks the thread until a stream is idle. Even after an error
+// nothing runs on it any more, so its memory may be let go.
+func (g *GPU) synchronize(stream driver.CUstream) error {
+	err := g.notice(ctxcall.StreamSynchronize(g.ctx, stream))
+	if err != nil && g.Err() == nil && ctxcall.CtxSynchronize(g.ctx) != nil {
+		return g.lose(err)
+	}
+	return err
 }
 
 // lose gives the GPU up, and returns the error that all calls now report. The

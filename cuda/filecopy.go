@@ -63,9 +63,10 @@ func (m *span) copyFile(ctx context.Context, dir direction, noFile bool, offset 
 			return err
 		}
 		return staging.run(ctx, first, &transfer{
-			dir: dir, ptr: m.ptr, size: m.size, maxChunk: tuning.fileChunk,
+			dir: dir, ptr: m.ptr, size: m.size,
 			host: func(chunk []byte, at int) error {
-				return guarded("reader or writer", func() error { return move(chunk, offset+int64(at)) })
+				defer enterScope(fileScope)()
+				return guarded(fileScope, func() error { return move(chunk, offset+int64(at)) })
 			},
 		})
 	})

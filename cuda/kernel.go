@@ -24,7 +24,6 @@ type function struct {
 	module *Module
 	handle driver.CUfunction
 	name   string
-	op     string // the launch's name in errors
 
 	// dynamicShared is how much dynamic shared memory it may have now. It is
 	// raised on demand, under mu.
@@ -52,7 +51,7 @@ func (m *Module) Kernel(name string) (k *Kernel, err error) {
 
 func (m *Module) find(name string) (*Kernel, error) {
 	g := m.res.gpu
-	k := &Kernel{function: &function{module: m, name: name, op: "launch " + name}}
+	k := &Kernel{function: &function{module: m, name: name}}
 	err := g.reclaiming(func() error { return ctxcall.ModuleGetFunction(g.ctx, &k.handle, m.handle, name) })
 	if codeOf(err) == driver.CUDA_ERROR_NOT_FOUND {
 		names, _ := m.kernelNames() // the error is clear without them
@@ -90,7 +89,7 @@ func (f *function) askParams() (params []image.Param, err error) {
 		if err != nil {
 			return nil, err
 		}
-		params = append(params, image.Param{Size: int(size)})
+		params = append(params, image.Param{Offset: int(offset), Size: int(size)})
 	}
 }
 

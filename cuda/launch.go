@@ -13,15 +13,18 @@ import (
 // It comes after queued work that names its buffers. See [Stream.Launch] for the
 // arguments.
 func (g *GPU) Launch(k *Kernel, config Config, args ...any) error {
-	if err := g.check(); err != nil {
-		return g.fail(k.launchOp(), err)
-	}
-	l := getLaunch()
-	err := l.prepare(g, k, &config, args)
+	err := g.check()
 	if err == nil {
-		err = g.run(l.uses[1:], l.uses, l.start)
+		l := getLaunch()
+		if err = l.prepare(g, k, &config, args); err == nil {
+			err = g.run(l.uses[1:], l.uses, l.start)
+		}
+		launches.Put(l)
 	}
-	return l.finish(g, k, &config, err)
+	if err != nil {
+		return g.failLaunch(k, &config, err)
+	}
+	return nil
 }
 
 // Launch queues a kernel. It copies the arguments, checks them against the
@@ -37,44 +40,45 @@ func (g *GPU) Launch(k *Kernel, config Config, args ...any) error {
 // Or the only argument is an *[Args]. Launch blocks while the stream is full,
 // which is at about a thousand operations.
 func (s *Stream) Launch(k *Kernel, config Config, args ...any) error {
-	if err := s.resource().check(); err != nil {
-		return s.fail(k.launchOp(), err)
-	}
-	l := getLaunch()
-	err := l.prepare(s.res.gpu, k, &config, args)
+	err := s.resource().check()
 	switch {
 	case err != nil:
 	case s.capture != nil:
-		err = s.capture.launch(s, l.uses, l.start)
+		l := new(launch)
+		if err = l.prepare(s.res.gpu, k, &config, args); err == nil {
+			err = s.capture.launch(s, l.uses, l.start)
+		}
 	default:
-		err = s.submit(l.uses, l.start)
+		q, l := s.queue, &s.launch
+		q.mu.Lock()
+		if err = l.prepare(q.gpu, k, &config, args); err == nil {
+			if _, err = q.begin(l.uses); err == nil {
+				err = l.start(q.handle)
+			}
+		}
+		q.mu.Unlock()
 	}
-	return l.finish(s.res.gpu, k, &config, err)
-}
-
-func (k *Kernel) launchOp() string {
-	if k.resource() == nil {
-		return "launch"
+	if err != nil {
+		return s.resource().owner().failLaunch(k, &config, err)
 	}
-	return k.op
+	return nil
 }
 
 // launch is the heap memory that the driver reads during one launch.
 type launch struct {
-	gpu      *GPU
-	function *function
-	empty    bool
-	shared   int
-	config   driver.CUlaunchConfig
-	options  []driver.CUlaunchAttribute
-	uses     []*resource // the module, then memory
+	gpu     *GPU
+	kernel  *Kernel
+	config  driver.CUlaunchConfig
+	shared  int
+	options []driver.CUlaunchAttribute
+	uses    []*resource // the module, then memory
 
-	scratch []byte           // aligned for a tensor map
-	params  []unsafe.Pointer // into scratch
-	// With no signature the arguments are packed, and the driver is told their
-	// size, so that it cannot read past them.
-	packed     [5]uintptr
-	packedSize uint64
+	scratch []byte // the arguments; aligned for a tensor map
+	size    uint64 // how much of it they take
+	// The driver gets either the scratch whole, with its size, or else a pointer
+	// to each argument.
+	packed [5]uintptr
+	params []unsafe.Pointer
 }
 
 var launches = sync.Pool{New: func() any { return new(launch) }}
@@ -85,26 +89,27 @@ func getLaunch() *launch {
 }
 
 func (l *launch) prepare(g *GPU, k *Kernel, c *Config, args []any) (err error) {
-	if err := g.owns(k.resource()); err != nil {
-		return err
+	module := k.resource()
+	if module.owner() != g {
+		if err := g.owns(module); err != nil {
+			return err
+		}
 	}
 	if err := c.check(); err != nil {
 		return err
 	}
-	if l.options, err = c.appendAttributes(l.options[:0], &g.device); err != nil {
-		return err
+	if l.options = l.options[:0]; c.hasOptions() {
+		if l.options, err = c.appendAttributes(l.options, &g.device); err != nil {
+			return err
+		}
 	}
-	l.gpu, l.function, l.empty, l.shared = g, k.function, c.empty(), c.SharedMemory
-	l.config = driver.CUlaunchConfig{
-		GridDimX: uint32(c.Grid.x), GridDimY: uint32(c.Grid.y), GridDimZ: uint32(c.Grid.z),
-		BlockDimX: uint32(c.Block.x), BlockDimY: uint32(c.Block.y), BlockDimZ: uint32(c.Block.z),
-		SharedMemBytes: uint32(c.SharedMemory),
-	}
-	l.uses, l.params, l.packedSize = append(l.uses, k.resource()), l.params[:0], 0
+	l.gpu, l.kernel, l.shared, l.uses = g, k, c.SharedMemory, append(l.uses[:0], module)
+	l.config.GridDimX, l.config.GridDimY, l.config.GridDimZ = uint32(c.Grid.x), uint32(c.Grid.y), uint32(c.Grid.z)
+	l.config.BlockDimX, l.config.BlockDimY, l.config.BlockDimZ = uint32(c.Block.x), uint32(c.Block.y), uint32(c.Block.z)
 
 	if len(args) == 1 {
 		if list, ok := args[0].(*Args); ok {
-			return l.takeList(k, list)
+			return l.takeList(list)
 		}
 	}
 	if !k.known {
@@ -112,131 +117,158 @@ func (l *launch) prepare(g *GPU, k *Kernel, c *Config, args []any) (err error) {
 		for i := range args {
 			list.Add(args[i])
 		}
-		return l.takeList(k, &list)
+		return l.takeList(&list)
 	}
-	return l.take(k, args)
+	return l.take(args)
 }
 
-func (l *launch) take(k *Kernel, args []any) error {
-	if err := k.checkCount(len(args)); err != nil {
-		return err
+// take checks the arguments and stores them. It is the hot loop of a launch, so
+// it has the commonest cases of argType.store inline.
+func (l *launch) take(args []any) (err error) {
+	params := l.kernel.params
+	if len(args) != len(params) {
+		return l.kernel.errCount(len(args))
 	}
-	l.reserve(k.size)
+	scratch, uses := l.reserve(l.kernel.size), l.uses
 	for i := range args {
-		v, p := valueOf(&args[i]), &k.params[i]
+		v, p := valueOf(&args[i]), &params[i]
 		t := p.accepted.Load()
 		if t == nil || t.typ != v.typ {
-			var err error
 			if t, err = p.accept(i, v.typ); err != nil {
 				return err
 			}
 		}
-		dst := unsafe.Pointer(&l.scratch[p.at])
-		l.params = append(l.params, dst)
-		if r, err := t.store(dst, v.data); r != nil || err != nil {
-			if err := l.name(i, r, err); err != nil {
-				return err
+		dst := unsafe.Add(scratch, p.at) // the type has the parameter's size, so it fits
+		switch {
+		case t.size == 4:
+			*(*[4]byte)(dst) = *(*[4]byte)(v.data)
+		case t.class == classMemory && v.data != nil && l.isPlain((*span)(v.data).res):
+			s := (*span)(v.data)
+			*(*driver.CUdeviceptr)(dst) = s.ptr
+			uses = append(uses, s.res)
+		default:
+			if r, err := t.store(dst, v.data); r != nil || err != nil {
+				if err := l.checkMemory(i, r, err); err != nil {
+					return err
+				}
+				uses = append(uses, r)
 			}
 		}
 	}
+	l.uses = uses
 	return nil
 }
 
-func (l *launch) takeList(k *Kernel, list *Args) error {
-	if list == nil {
+func (l *launch) takeList(list *Args) error {
+	k := l.kernel
+	switch {
+	case list == nil:
 		return errNotMade
-	}
-	if k.known {
-		if err := k.checkCount(len(list.items)); err != nil {
-			return err
-		}
-		l.reserve(k.size)
-	} else {
+	case !k.known:
 		l.reserve(len(list.bytes) + len(list.items)*tensorMapSize)
+		l.size = 0
+	case len(list.items) != len(k.params):
+		return k.errCount(len(list.items))
+	default:
+		l.reserve(k.size)
 	}
 	for i := range list.items {
 		it := &list.items[i]
-		at := alignUp(int(l.packedSize), it.typ.align)
-		if !k.known {
-			l.packedSize = uint64(at + it.typ.size)
-		} else {
+		var at int
+		if k.known {
 			p := &k.params[i]
-			if p.accepted.Load() != it.typ {
+			if at = p.at; p.accepted.Load() != it.typ {
 				if _, err := p.accept(i, it.typ.typ); err != nil {
 					return err
 				}
 			}
-			at = p.at
-			l.params = append(l.params, unsafe.Pointer(&l.scratch[at]))
+		} else { // lay them out as C would
+			at = alignUp(int(l.size), it.typ.align)
+			l.size = uint64(at + it.typ.size)
 		}
 		if it.res != nil || it.err != nil {
-			if err := l.name(i, it.res, it.err); err != nil {
+			if err := l.checkMemory(i, it.res, it.err); err != nil {
 				return err
 			}
+			l.uses = append(l.uses, it.res)
 		}
 		copy(l.scratch[at:], list.bytes[it.at:it.at+it.typ.size])
 	}
 	return nil
 }
 
-// name adds the memory that argument i names, unless storing it failed.
-func (l *launch) name(i int, r *resource, err error) error {
-	if err == nil && r.gpu != l.gpu {
+// isPlain reports whether r is memory that needs no further check.
+func (l *launch) isPlain(r *resource) bool { return r != nil && r.gpu == l.gpu && !r.closed.Load() }
+
+// checkMemory checks the memory that argument i names, unless storing it failed.
+func (l *launch) checkMemory(i int, r *resource, err error) error {
+	if err == nil {
 		err = l.gpu.reaches(r)
 	}
 	if err == nil && r.closed.Load() { // caught again on submission, but without its number
 		err = r.errClosed()
 	}
 	if err != nil {
-		return errArgument(i, err)
+		return fmt.Errorf("argument %d: %w", i+1, err)
 	}
-	l.uses = append(l.uses, r)
 	return nil
 }
 
-func (l *launch) reserve(size int) {
-	if len(l.scratch) <= size {
-		l.scratch = make([]byte, 2*size+2*tensorMapSize)
-		// The slice is stored on the heap, so its address does not change.
-		l.scratch = l.scratch[-uintptr(unsafe.Pointer(&l.scratch[0]))%tensorMapSize:]
+// reserve makes room for size bytes of arguments, and returns their address.
+func (l *launch) reserve(size int) unsafe.Pointer {
+	if l.size = uint64(size); len(l.scratch) <= size {
+		l.grow(size)
+	}
+	return unsafe.Pointer(&l.scratch[0])
+}
+
+func (l *launch) grow(size int) {
+	// The addresses are of heap memory that l keeps, so they do not change.
+	l.scratch = make([]byte, 2*size+2*tensorMapSize)
+	l.scratch = l.scratch[-uintptr(unsafe.Pointer(&l.scratch[0]))%tensorMapSize:]
+	l.packed = [...]uintptr{
+		driver.CU_LAUNCH_PARAM_BUFFER_POINTER, uintptr(unsafe.Pointer(&l.scratch[0])),
+		driver.CU_LAUNCH_PARAM_BUFFER_SIZE, uintptr(unsafe.Pointer(&l.size)),
+		driver.CU_LAUNCH_PARAM_END,
 	}
 }
 
 func (l *launch) start(stream driver.CUstream) error {
-	f, c := l.function, &l.config
-	if err := f.allowShared(l.shared); err != nil || l.empty {
-		return err
+	k, c := l.kernel, &l.config
+	if l.shared > 0 {
+		if err := k.allowShared(l.shared); err != nil {
+			return err
+		}
 	}
 	var params *unsafe.Pointer
 	var extra *uintptr
-	if len(l.params) > 0 {
-		params = &l.params[0]
-	} else if l.packedSize > 0 {
-		// Both addresses are within l, which is on the heap and outlives the call.
-		l.packed = [...]uintptr{
-			driver.CU_LAUNCH_PARAM_BUFFER_POINTER, uintptr(unsafe.Pointer(&l.scratch[0])),
-			driver.CU_LAUNCH_PARAM_BUFFER_SIZE, uintptr(unsafe.Pointer(&l.packedSize)),
-			driver.CU_LAUNCH_PARAM_END,
-		}
+	switch {
+	case min(c.GridDimX, c.GridDimY, c.GridDimZ) == 0:
+		return nil
+	case l.size == 0:
+	case !k.known || k.packed && len(l.options) == 0:
 		extra = &l.packed[0]
+	default:
+		l.params = l.params[:0]
+		for i := range k.params {
+			l.params = append(l.params, unsafe.Pointer(&l.scratch[k.params[i].at]))
+		}
+		params = &l.params[0]
 	}
 	if len(l.options) == 0 {
-		return ctxcall.LaunchKernel(l.gpu.ctx, f.handle, c.GridDimX, c.GridDimY, c.GridDimZ,
-			c.BlockDimX, c.BlockDimY, c.BlockDimZ, c.SharedMemBytes, stream, params, extra)
+		return ctxcall.LaunchKernel(l.gpu.ctx, k.handle, c.GridDimX, c.GridDimY, c.GridDimZ,
+			c.BlockDimX, c.BlockDimY, c.BlockDimZ, uint32(l.shared), stream, params, extra)
 	}
-	c.HStream, c.Attrs, c.NumAttrs = stream, &l.options[0], uint32(len(l.options))
-	return ctxcall.LaunchKernelEx(l.gpu.ctx, c, f.handle, params, extra)
+	c.SharedMemBytes, c.HStream, c.Attrs, c.NumAttrs = uint32(l.shared), stream, &l.options[0], uint32(len(l.options))
+	return ctxcall.LaunchKernelEx(l.gpu.ctx, c, k.handle, params, extra)
 }
 
-// finish recycles l, and names the launch in err.
-func (l *launch) finish(g *GPU, k *Kernel, c *Config, err error) error {
-	clear(l.uses)
-	l.gpu, l.function, l.uses = nil, nil, l.uses[:0]
-	launches.Put(l)
-	if err == nil {
-		return nil
+// failLaunch names the launch in err.
+func (g *GPU) failLaunch(k *Kernel, c *Config, err error) error {
+	op := "launch"
+	if k.resource() != nil {
+		op += " " + k.name
 	}
-	op := k.launchOp()
 	if code := codeOf(err); code != driver.CUDA_SUCCESS && !isFatal(code) {
 		op = fmt.Sprintf("%s with grid %v and block %v", op, c.Grid, c.Block)
 	}

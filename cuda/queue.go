@@ -54,6 +54,9 @@ func newQueue(g *GPU, handle driver.CUstream, owner *resource) *queue {
 	g.queuesMu.Lock()
 	defer g.queuesMu.Unlock()
 	g.queues[q] = struct{}{}
+	if g.Err() != nil { // writeOff may have listed the queues already
+		q.abandon()
+	}
 	return q
 }
 
@@ -74,25 +77,39 @@ type work func(driver.CUstream) error
 func (q *queue) submit(uses []*resource, seal bool, w work) (uint64, error) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
+	epoch, err := q.begin(uses)
+	if err != nil {
+		return 0, err
+	}
+	err = q.gpu.notice(w(q.handle))
+	if seal && err == nil {
+		err = q.seal()
+	}
+	return epoch, err
+}
+
+// begin accounts for an operation that is about to be queued, and returns its
+// epoch. The caller holds q.mu until it has been. So a Close that comes too late
+// to be seen here finds the use, and waits for the operation.
+func (q *queue) begin(uses []*resource) (uint64, error) {
 	if err := q.sealIfWanted(); err != nil {
 		return 0, err
 	}
-	if q.owner != nil {
-		if err := q.owner.useOn(q); err != nil {
+	stamp := q.stamp
+	if r := q.owner; r != nil && r.stamp.Load() != stamp {
+		if err := r.useOn(q); err != nil {
 			return 0, err
 		}
 	}
 	epoch := q.extend()
 	for _, r := range uses {
-		if err := r.useOn(q); err != nil {
-			return 0, err
+		if r.stamp.Load() != stamp {
+			if err := r.useOn(q); err != nil {
+				return 0, err
+			}
 		}
 	}
-	err := w(q.handle)
-	if seal && err == nil {
-		err = q.seal()
-	}
-	return epoch, err
+	return epoch, nil
 }
 
 // extend counts an operation into the open epoch. The caller holds q.mu.
@@ -141,7 +158,7 @@ func (q *queue) exclusive(fence bool, w work) error {
 	if err := q.wait(context.Background(), epoch); err != nil {
 		return err
 	}
-	return w(q.handle)
+	return q.gpu.notice(w(q.handle))
 }
 
 // tail returns an epoch that covers all the work queued so far.

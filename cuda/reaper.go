@@ -215,9 +215,7 @@ func (p *reaper) report(err error) {
 	if err == nil {
 		return
 	}
-	if isFatal(codeOf(err)) {
-		err = p.gpu.lose(err)
-	}
+	err = p.gpu.notice(err)
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.err = cmp.Or(p.err, err)

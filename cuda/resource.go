@@ -92,12 +92,8 @@ func (r *resource) call(op string, f func() error) error {
 	return r.owner().fail(op, err)
 }
 
-// useOn records that the open epoch of q names r. The caller holds q's lock, so
-// a Close that the fast path misses still waits for the caller's work.
+// useOn records that the open epoch of q names r. The caller holds q.mu.
 func (r *resource) useOn(q *queue) error {
-	if r.stamp.Load() == q.stamp {
-		return nil
-	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.closed.Load() {

@@ -15,6 +15,7 @@ const (
 	hostFuncScope = "host function"
 	doScope       = "Do function"
 	captureScope  = "capture"
+	fileScope     = "reader or writer"
 )
 
 var (

@@ -2,6 +2,8 @@ package cuda
 
 import (
 	"fmt"
+	"math/bits"
+	"slices"
 	"strings"
 	"sync/atomic"
 
@@ -10,38 +12,41 @@ import (
 
 // signature is what a kernel takes.
 type signature struct {
-	known  bool
+	known bool
+	// packed is set if the scratch has the kernel's own layout, which the driver
+	// takes faster than a pointer to each argument.
+	packed bool
 	params []param
 	size   int // of the scratch that holds all arguments
 }
 
 type param struct {
 	image.Param
-	at int // in the scratch; the driver copies it to the kernel's own layout
+	at int // in the scratch
 	// accepted is the latest type that passed the check. A call site passes the
 	// same types each time, so its check is one comparison.
 	accepted atomic.Pointer[argType]
 }
 
 func newSignature(declared []image.Param) signature {
-	s := signature{known: true, params: make([]param, len(declared))}
+	// The offset of a parameter with a large alignment, such as a tensor map,
+	// depends on the architecture, so PTX cannot tell it.
+	overAligned := func(p image.Param) bool { return p.Align > 8 || p.Size >= tensorMapSize }
+	s := signature{known: true, packed: !slices.ContainsFunc(declared, overAligned), params: make([]param, len(declared))}
 	for i, d := range declared {
-		align := 16
-		if d.Size >= tensorMapSize {
-			align = tensorMapSize
+		at := d.Offset
+		if !s.packed {
+			at = alignUp(s.size, min(tensorMapSize, 1<<bits.Len(uint(d.Size))))
 		}
-		s.params[i].Param, s.params[i].at = d, alignUp(s.size, align)
-		s.size = s.params[i].at + d.Size
+		s.params[i].Param, s.params[i].at = d, at
+		s.size = max(s.size, at+d.Size)
 	}
 	return s
 }
 
 func alignUp(n, align int) int { return (n + align - 1) / align * align }
 
-func (s *signature) checkCount(n int) error {
-	if n == len(s.params) {
-		return nil
-	}
+func (s *signature) errCount(n int) error {
 	types := make([]string, len(s.params))
 	for i := range s.params {
 		types[i] = s.params[i].describe()

@@ -67,7 +67,11 @@ func (m *span) copySlice(s *Stream, blocking bool, dir direction, host []byte, e
 // runs on one thread, or ours.
 func (q *queue) copySlice(dir direction, ptr driver.CUdeviceptr, host []byte) error {
 	g := q.gpu
-	staged := len(host) >= tuning.stageFrom && runtime.GOMAXPROCS(0) >= tuning.minProcs
+	staged := len(host) >= tuning.stageFrom
+	if staged && dir == toHost && len(host) > 2<<20 {
+		_, workers := g.staging.plan(len(host))
+		staged = workers > 1 || tuning.down != nil
+	}
 	return q.exclusive(staged, func(stream driver.CUstream) error {
 		if len(host) == 0 {
 			return nil
@@ -85,9 +89,13 @@ func (q *queue) copySlice(dir direction, ptr driver.CUdeviceptr, host []byte) er
 }
 
 func sliceTransfer(dir direction, ptr driver.CUdeviceptr, host []byte) *transfer {
-	t := &transfer{dir: dir, ptr: ptr, size: len(host), maxChunk: tuning.sliceChunk}
+	t := &transfer{dir: dir, ptr: ptr, size: len(host)}
 	t.host = func(chunk []byte, offset int) error {
-		if dir == toDevice {
+		if dir == toDevice && tuning.up != nil {
+			tuning.up(chunk, host[offset:])
+		} else if dir == toHost && tuning.down != nil {
+			tuning.down(host[offset:], chunk)
+		} else if dir == toDevice {
 			copy(chunk, host[offset:])
 		} else {
 			copy(host[offset:], chunk)
@@ -105,7 +113,7 @@ func (g *GPU) copyPageable(dir direction, ptr driver.CUdeviceptr, host []byte, s
 	if err := g.copyAsync(dir, ptr, host, stream); err != nil {
 		return err
 	}
-	return ctxcall.StreamSynchronize(g.ctx, stream)
+	return g.synchronize(stream)
 }
 
 func (g *GPU) copyAsync(dir direction, ptr driver.CUdeviceptr, host []byte, stream driver.CUstream) error {

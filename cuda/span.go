@@ -46,41 +46,41 @@ func spanOf[T any](m Memory[T]) *span {
 }
 
 // slice returns elements i to j.
-func (s *span) slice(i, j, elemSize int) (span, error) {
-	err := s.res.check()
-	if err == nil && (i < 0 || j < i || j > s.size/elemSize) {
-		err = invalid("[%d:%d] is out of range for length %d", i, j, s.size/elemSize)
+func (m *span) slice(i, j, elemSize int) (span, error) {
+	err := m.res.check()
+	if err == nil && (i < 0 || j < i || j > m.size/elemSize) {
+		err = invalid("[%d:%d] is out of range for length %d", i, j, m.size/elemSize)
 	}
 	if err != nil {
-		return span{}, s.res.owner().fail("slice buffer", err)
+		return span{}, m.res.owner().fail("slice buffer", err)
 	}
-	part := *s
-	part.ptr, part.size, part.view = s.ptr+driver.CUdeviceptr(i*elemSize), (j-i)*elemSize, true
+	part := *m
+	part.ptr, part.size, part.view = m.ptr+driver.CUdeviceptr(i*elemSize), (j-i)*elemSize, true
 	return part, nil
 }
 
-func (s *span) close() error {
-	if s.view {
-		return noGPU.fail("close buffer", invalid("it is a view and owns no memory; close the %s it came from", s.res.kind))
+func (m *span) close() error {
+	if m.view {
+		return noGPU.fail("close buffer", invalid("it is a view and owns no memory; close the %m it came from", m.res.kind))
 	}
-	s.res.close()
+	m.res.close()
 	return nil
 }
 
 // do queues w on a stream or, if blocking, runs it to completion. It checks that
 // the stream's device can reach the memory.
-func (s *span) do(stream *Stream, blocking bool, w work) error {
-	if err := s.res.check(); err != nil {
+func (m *span) do(stream *Stream, blocking bool, w work) error {
+	if err := m.res.check(); err != nil {
 		return err
 	}
-	uses := []*resource{s.res}
+	uses := []*resource{m.res}
 	if blocking {
-		return s.res.gpu.run(uses, uses, w)
+		return m.res.gpu.run(uses, uses, w)
 	}
 	if err := stream.resource().check(); err != nil {
 		return err
 	}
-	if err := stream.res.gpu.reaches(s.res); err != nil {
+	if err := stream.res.gpu.reaches(m.res); err != nil {
 		return err
 	}
 	return stream.submit(uses, w)

@@ -16,6 +16,7 @@ type Stream struct {
 	queue   *queue   // nil in a capture
 	capture *capture // nil outside one
 	failure failure  // of its host functions
+	launch  launch   // reused under queue.mu
 }
 
 // A StreamOption adjusts a new stream.
@@ -137,7 +138,8 @@ func (s *Stream) Wait(ctx context.Context) error {
 }
 
 // Done is [Stream.Wait] for a select statement. The channel delivers the result,
-// and is then closed. It needs no receiver and no goroutine.
+// and is then closed. It needs no goroutine and may be dropped, but a host
+// function's error that it took is dropped with it.
 func (s *Stream) Done() <-chan error {
 	if err := s.checkLive("a wait"); err != nil {
 		return notified(s.fail(opWaitStream, err))

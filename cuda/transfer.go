@@ -3,6 +3,7 @@ package cuda
 import (
 	"context"
 	"errors"
+	"math"
 	"runtime"
 	"sync"
 	"sync/atomic"
@@ -13,16 +14,32 @@ import (
 
 // tuning shapes staged copies.
 var tuning = struct {
-	stageFrom, minProcs, minChunk, sliceChunk, fileChunk, maxWorkers, perWorker int
-}{1 << 20, 2, 128 << 10, 1 << 20, 2 << 20, 16, 4}
+	stageFrom, maxWorkers, chunk int
+	shared                       driver.CUstream
+	up, down                     func(dst, src []byte) int
+}{stageFrom: 256 << 10, maxWorkers: 16}
+
+// plan returns the chunk size and the number of goroutines for a transfer. The
+// device spends some microseconds on each chunk, which favours large ones, and
+// idles until the first is filled, which favours small ones: the square root
+// balances the two. Waking a goroutine pays only from a few megabytes on.
+func (s *staging) plan(size int) (chunk, workers int) {
+	chunk = min(max(int(256*math.Sqrt(float64(size)))&^4095, 4096), s.chunkSize)
+	if tuning.chunk > 0 {
+		chunk = tuning.chunk
+	}
+	if size < 2<<20 {
+		return chunk, 1
+	}
+	return chunk, min(runtime.GOMAXPROCS(0), cap(s.leases), tuning.maxWorkers, size/(2*chunk))
+}
 
 // transfer is a copy through pinned chunks. One core's memcpy is far slower than
 // the bus, so several goroutines each take the next chunk until none is left.
 type transfer struct {
-	dir      direction
-	ptr      driver.CUdeviceptr
-	size     int
-	maxChunk int
+	dir  direction
+	ptr  driver.CUdeviceptr
+	size int
 	// host fills or drains the chunk that starts at offset.
 	host func(chunk []byte, offset int) error
 
@@ -33,10 +50,8 @@ type transfer struct {
 
 // run does t with the stage first, and with as many others as help and are free.
 func (s *staging) run(ctx context.Context, first *stage, t *transfer) error {
-	workers := min(runtime.GOMAXPROCS(0), cap(s.leases), tuning.maxWorkers)
-	t.chunk = min(max(t.size/(workers*tuning.perWorker)&^4095, tuning.minChunk), t.maxChunk, s.chunkSize)
-	workers = min(workers, t.size/(2*t.chunk))
-
+	var workers int
+	t.chunk, workers = s.plan(t.size)
 	var wg sync.WaitGroup
 	var help func(more int)
 	help = func(more int) {
@@ -90,11 +105,22 @@ var errExited = errors.New("the reader or writer ended its goroutine")
 func (s *staging) work(ctx context.Context, st *stage, t *transfer) {
 	g := s.gpu
 	err := errExited
+	if tuning.shared != 0 {
+		own := st.stream
+		st.stream = tuning.shared
+		if t.dir == toDevice {
+			err = g.stageUp(ctx, st, t)
+		} else {
+			err = g.stageDown(ctx, st, t)
+		}
+		t.abort(errors.Join(err, ctxcall.EventSynchronize(g.ctx, st.moved[0]), ctxcall.EventSynchronize(g.ctx, st.moved[1])))
+		st.stream = own
+		s.put(st)
+		return
+	}
 	defer func() {
 		t.abort(err)
-		if err := ctxcall.StreamSynchronize(g.ctx, st.stream); err != nil {
-			t.abort(g.lose(err)) // the device may still be using the stage
-		}
+		t.abort(g.synchronize(st.stream))
 		s.put(st)
 	}()
 	if t.dir == toDevice {

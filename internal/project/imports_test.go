@@ -32,7 +32,7 @@ var parts = map[string]part{
 	"internal/sim":      {4, []string{sysModule}},
 	"cuda/nvrtc":        {5, []string{sysModule}},
 	"driver/drivertest": {5, nil},
-	"internal/bench":    {6, []string{sysModule}},
+	"internal/bench":    {6, []string{puregoModule, sysModule}}, // it compares with purego
 	"internal/doctor":   {6, []string{sysModule}},
 	"cmd":               {7, []string{sysModule}},
 	"examples":          {7, []string{puregoModule}},

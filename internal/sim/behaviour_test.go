@@ -46,7 +46,7 @@ var behaviours = map[string]func(*rig){
 	"clusters and tensor maps":   clustersAndTensorMaps,
 	"graph replay":               graphReplay,
 	"graph update":               graphUpdate,
-	"graph update of a copy":     graphUpdateKeepsMemoryKinds,
+	"graph update of a copy":     graphUpdateOfACopy,
 	"capture violations":         captureViolations,
 	"capture modes":              captureModes,
 }

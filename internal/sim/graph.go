@@ -170,7 +170,7 @@ func (c *call) graphExecUpdate(x *graphExec, g *graph, info out[updateInfo]) err
 		case n.kind == kernelTask && n.launch.Cooperative != old.launch.Cooperative:
 			return refuse(driver.CU_GRAPH_EXEC_UPDATE_ERROR_ATTRIBUTES_CHANGED, n.handle, "only one of two kernels is cooperative")
 		case n.kind != kernelTask && !slices.EqualFunc(n.memory, old.memory, samePlace):
-			return refuse(driver.CU_GRAPH_EXEC_UPDATE_ERROR_PARAMETERS_CHANGED, n.handle, "a copy or fill moved to another kind of memory or device")
+			return refuse(driver.CU_GRAPH_EXEC_UPDATE_ERROR_PARAMETERS_CHANGED, n.handle, "a copy or fill moved to another device")
 		}
 	}
 	x.nodes = g.nodes
@@ -180,7 +180,7 @@ func (c *call) graphExecUpdate(x *graphExec, g *graph, info out[updateInfo]) err
 
 func samePlace(a, b span) bool {
 	if a.onHost() || b.onHost() {
-		return a.onHost() == b.onHost()
+		return true
 	}
 	return a.dev == b.dev
 }

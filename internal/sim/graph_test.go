@@ -95,7 +95,7 @@ func graphUpdate(r *rig) {
 	same(r, 11, r.read(p), "an update leaves earlier launches alone, and a failed one changes nothing")
 }
 
-func graphUpdateKeepsMemoryKinds(r *rig) {
+func graphUpdateOfACopy(r *rig) {
 	s, a, b := r.nonBlocking(), r.word(), r.word()
 	_, host := r.pinned()
 	copyTo := func(dst driver.CUdeviceptr) driver.CUgraph {
@@ -103,7 +103,7 @@ func graphUpdateKeepsMemoryKinds(r *rig) {
 	}
 	x, info := r.instantiate(copyTo(b)), new(driver.CUgraphExecUpdateResultInfo)
 	r.ok(driver.GraphExecUpdate(x, copyTo(r.word()), info))
-	r.is(driver.GraphExecUpdate(x, copyTo(host), info), driver.CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE)
+	r.ok(driver.GraphExecUpdate(x, copyTo(host), info))
 }
 
 func captureViolations(r *rig) {
