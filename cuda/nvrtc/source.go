@@ -39,6 +39,9 @@ func decode(name, text string) (string, error) {
 	if i := strings.IndexByte(text, 0); i >= 0 {
 		return "", invalid("%s has a NUL byte on line %d, where the compiler would stop reading; remove it", name, 1+strings.Count(text[:i], "\n"))
 	}
+	if i := strings.Index(text, "\x1b["); i >= 0 && strings.Count(text[strings.LastIndexByte(text[:i], '\n')+1:i], `"`)%2 == 0 {
+		return "", invalid("%s has a terminal's colour code on line %d; copy the file itself, not its display", name, 1+strings.Count(text[:i], "\n"))
+	}
 	return text, nil
 }
 

@@ -48,6 +48,7 @@ func TestMistakesNeedNoLibrary(t *testing.T) {
 		{"\x7fELF\x02", Options{}, "compiled already"},
 		{"int a;\r\nint\x00 b;", Options{}, "NUL byte on line 2"},
 		{"\xff\xfe\x00\x00a\x00\x00\x00", Options{}, "UTF-32"},
+		{"\n\x1b[32mint\x1b[0m a;", Options{}, "colour code on line 2"},
 		{"\xff\xfea\x00b", Options{}, "odd length"},
 		{ok, Options{Headers: map[string]string{"a.h": "int\x00a;"}}, "header a.h has a NUL byte"},
 		{ok, Options{Flags: []string{"-DA\x00"}}, "NUL"},

@@ -105,7 +105,7 @@ func escape(c complex128) (n int32) {
 
 // shade is black inside the set, and runs from blue to gold towards its edge.
 func shade(n int32) color.RGBA {
-	t := math.Log(float64(max(n, 1))) / math.Log(limit)
+	t := math.Log1p(float64(n)) / math.Log1p(limit)
 	level := func(v float64) uint8 { return uint8(255 * min(v, 1)) }
 	u := 1 - t
 	return color.RGBA{level(9 * u * t * t * t), level(14 * u * u * t * t), level(7 * u * u * u * t), 255}

@@ -45,6 +45,7 @@ func TestConformancePicture(t *testing.T) {
 	black := color.RGBA{A: 255}
 	assert.Equal(t, black, picture.At(800, 450), "-0.17 is in the set")
 	assert.NotEqual(t, black, picture.At(1100, 450), "0.63 is not")
+	assert.NotEqual(t, black, picture.At(0, 0), "nor is a point that escapes at once")
 }
 
 func TestConformanceWrongPictureFails(t *testing.T) {

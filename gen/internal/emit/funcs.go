@@ -14,7 +14,7 @@ const contextParam = "current"
 
 // A call is how one function's arguments reach a helper in the package's call.go.
 type call struct {
-	cString  string // the function that copies a string argument
+	cString  string   // the function that copies a string argument
 	prologue source   // statements that come first
 	helper   string   // call6, call16, callFloats or callStruct
 	args     []string // what follows the function's id
