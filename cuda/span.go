@@ -61,7 +61,7 @@ func (m *span) slice(i, j, elemSize int) (span, error) {
 
 func (m *span) close() error {
 	if m.view {
-		return noGPU.fail("close buffer", invalid("it is a view and owns no memory; close the %m it came from", m.res.kind))
+		return noGPU.fail("close buffer", invalid("it is a view and owns no memory; close the %s it came from", m.res.kind))
 	}
 	m.res.close()
 	return nil

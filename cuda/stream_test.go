@@ -44,7 +44,7 @@ var streamCases = suite.Cases{
 		e.Pending(s.Done())
 	},
 	"a wait on a full stream can be cancelled": func(e *suite.Env) {
-		s, k := e.Stream(), e.Kernel("empty")
+		s, other, k := e.Stream(), e.Stream(), e.Kernel("empty")
 		open := e.Gate(s)
 		launched := suite.Go(func() (err error) {
 			for i := 0; i < 3000 && err == nil; i++ {
@@ -57,8 +57,8 @@ var streamCases = suite.Cases{
 		ctx, cancel := context.WithTimeout(e.Context(), 5*time.Millisecond)
 		defer cancel()
 		refused(e, e.Await(suite.Go(func() error { return s.Wait(ctx) })), context.DeadlineExceeded)
-		other := e.Stream()
-		e.OK(errors.Join(other.Launch(k, suite.One), e.Await(other.Done())))
+		e.OK(e.Await(suite.Go(func() error { return errors.Join(other.Launch(k, suite.One), other.Wait(e.Context())) })))
+		e.Pending(launched)
 		open()
 		e.OK(errors.Join(e.Await(launched), s.Wait(e.Context())))
 	},
