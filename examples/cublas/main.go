@@ -60,15 +60,12 @@ func check(name string, status int32) error {
 }
 
 // multiply returns a (m by k) times b (k by n). Matrices are stored by columns.
+// What it makes is released when gpu is closed.
 func multiply(gpu *cuda.GPU, blas *cublas, as, bs []float32, m, n, k int32) (product []float32, err error) {
 	a, err1 := cuda.Upload(gpu, as)
-	defer a.Close()
 	b, err2 := cuda.Upload(gpu, bs)
-	defer b.Close()
 	c, err3 := cuda.Alloc[float32](gpu, int(m*n))
-	defer c.Close()
 	stream, err4 := gpu.NewStream()
-	defer stream.Close()
 	if err := errors.Join(err1, err2, err3, err4); err != nil {
 		return nil, err
 	}

@@ -4,6 +4,7 @@
 package main
 
 import (
+	"context"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -103,7 +104,7 @@ func (s *server) answer(w http.ResponseWriter, r *http.Request, seed, steps uint
 	// idle keeps clients that hang up from piling work onto the GPU.
 	defer func() {
 		go func() {
-			<-stream.Done()
+			_ = stream.Wait(context.Background()) // a fault fails the next request too
 			s.idle <- stream
 		}()
 	}()
