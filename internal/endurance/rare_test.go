@@ -33,23 +33,37 @@ var rare = suite.Cases{
 		e.OK(e.Await(suite.Go(other.GPU.Close)))
 		assert.ErrorIs(e, e.GPU.Replay(g), cuda.ErrClosed)
 	},
-	"a fault stays on its device in WaitStream": func(e *suite.Env) {
-		faultElsewhere(e, func(far *cuda.Stream) error { return far.WaitStream(e.Stream()) })
-	},
-	"a fault stays on its device in CopyToOn": func(e *suite.Env) {
-		faultElsewhere(e, func(far *cuda.Stream) error { return e.Words(1).CopyToOn(far, make([]uint32, 1)) })
-	},
+	"a faulted stream waits for a healthy one":   faultElsewhere(func(near, far things) error { return far.stream.WaitStream(near.stream) }),
+	"a healthy stream waits for a faulted one":   faultElsewhere(func(near, far things) error { return near.stream.WaitStream(far.stream) }),
+	"a healthy stream waits for a faulted event": faultElsewhere(func(near, far things) error { return near.stream.WaitEvent(far.event) }),
+	"a faulted stream reads a healthy buffer":    faultElsewhere(func(near, far things) error { return near.buffer.CopyToOn(far.stream, make([]uint32, 1)) }),
 }
 
-// faultElsewhere has f be the first to run into a fault of device 1.
-func faultElsewhere(e *suite.Env, f func(far *cuda.Stream) error) {
-	peer := suite.Must(cuda.Open(1))(e)
-	defer peer.Close()
-	e.OK(peer.EnablePeerAccess(e.GPU))
-	far := suite.Must(peer.NewStream())(e)
-	e.Sim.Fault(1, driver.CUDA_ERROR_ILLEGAL_ADDRESS)
-	require.ErrorIs(e, f(far), driver.CUDA_ERROR_ILLEGAL_ADDRESS)
-	assert.NoError(e, e.GPU.Err(), "device 0")
+// things are one GPU's objects.
+type things struct {
+	stream *cuda.Stream
+	event  *cuda.Event
+	buffer *cuda.Buffer[uint32]
+}
+
+func makeThings(e *suite.Env) things {
+	made := things{e.Stream(), suite.Must(e.GPU.NewEvent())(e), e.Words(1)}
+	e.OK(made.stream.Record(made.event))
+	return made
+}
+
+// faultElsewhere has f be the first to run into a fault of the far device, which
+// the near one must survive.
+func faultElsewhere(f func(near, far things) error) func(*suite.Env) {
+	return func(e *suite.Env) {
+		peer := suite.Must(cuda.Open(1))(e)
+		defer peer.Close()
+		e.OK(peer.EnablePeerAccess(e.GPU))
+		near, far := makeThings(e), makeThings(&suite.Env{T: e.T, GPU: peer})
+		e.Sim.Fault(1, driver.CUDA_ERROR_ILLEGAL_ADDRESS)
+		require.ErrorIs(e, f(near, far), cuda.ErrDeviceLost)
+		assert.NoError(e, e.GPU.Err(), "the healthy device")
+	}
 }
 
 func TestRareSequences(t *testing.T) {

@@ -319,7 +319,8 @@ func (k *worker) hostFunc() {
 			data := m.host.Data() // nil if it has been closed since Do took hold of it
 			err := s.it.HostFunc(func() error {
 				defer k.hostFuncsRun.Add(1)
-				if data != nil && !k.faulted.Load() && !slices.Equal(data, want) {
+				// Once closed it is out of the model, and a graph may write it at any time.
+				if data != nil && !slices.Equal(data, want) && !m.closing.Load() && !k.faulted.Load() {
 					k.errorf("a host function found wrong data: %s", difference(want, data))
 				}
 				if victim != nil {
