@@ -2,6 +2,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"log"
 	"slices"
@@ -15,7 +16,7 @@ func main() {
 		log.Fatal(err)
 	}
 	y, err := saxpy(gpu, 2, []float32{1, 2, 3}, []float32{10, 20, 30})
-	gpu.Close() // releases everything made from gpu
+	err = errors.Join(err, gpu.Close()) // releases everything made from gpu
 	if err != nil || !slices.Equal(y, []float32{12, 24, 36}) {
 		log.Fatalf("got %v, error %v", y, err)
 	}
