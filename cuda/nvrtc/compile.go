@@ -48,9 +48,14 @@ type Program struct {
 	_ struct{}
 }
 
-// Image returns what to pass to [cuda.GPU.LoadModule], now or from a cache: the
-// cubin, followed by the PTX so that launches check the kinds of their arguments,
-// or else the PTX.
+// Image returns what to pass to [cuda.GPU.LoadModule], now or from a cache. Later
+// versions of this library read it too. It suits only Arch, and knows its kernels
+// by the names in Lowered, so store those with it.
+//
+// Without a cubin it is the PTX. Otherwise it is the cubin, the PTX, the PTX's
+// length as a little-endian uint64, and the 16 bytes "\x00purecuda-ptx-1\x00". That
+// PTX only lets launches check the kinds of their arguments: the driver never gets
+// it, and if it is cut off or unreadable the image loads as a plain cubin.
 func (p *Program) Image() []byte {
 	switch {
 	case p == nil:

@@ -6,7 +6,8 @@ import (
 )
 
 // An annotated cubin is the cubin, the PTX that it was assembled from, the PTX's
-// length in 64 bits, and this. The driver sees only the cubin.
+// length in 64 bits, and this. The driver sees only the cubin. Users store such
+// images (nvrtc.Program.Image documents the format), so a change needs a new mark.
 const annotationMagic = "\x00purecuda-ptx-1\x00"
 
 // Annotate returns an image that loads as cubin does, and whose kernels have the

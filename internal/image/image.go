@@ -103,9 +103,10 @@ type Kernel struct {
 
 // Param is a kernel parameter.
 //
-// Do not pack arguments for a real driver by Offset. Where PTX aligns a parameter
-// to more than 16 bytes, its true offset depends on the architecture; Offset is
-// then the one that a C struct would have.
+// The true offset of a parameter that is aligned to more than 16 bytes depends on
+// the architecture. Offset is then a C struct's, from PTX, or that of any one of
+// a fatbin's cubins. A cubin does not record alignment, so pack arguments by
+// Offset only if none has 32 bytes or more, or a larger Align than 16.
 type Param struct {
 	Name   string // "" in a cubin
 	Type   string // as PTX spells it, such as ".f32" or ".b8[24]"; "" in a cubin
