@@ -10,7 +10,7 @@ import (
 )
 
 // TestSaxpy needs no GPU. The simulator runs a Go function in place of the
-// kernel, and fails the test if anything leaks or is used after it was freed.
+// kernel, and fails the test if the GPU is left open or freed memory is used.
 func TestSaxpy(t *testing.T) {
 	machine := drivertest.Start(t, drivertest.WithKernel("saxpy",
 		func(g drivertest.Grid, a float32, x, y []float32, n int32) {
@@ -30,4 +30,10 @@ func TestSaxpy(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, want, got)
 	require.Equal(t, 4, machine.Launches()[0].Grid.X)
+
+	// Closing the GPU would release a forgotten buffer, so look for one first.
+	require.NoError(t, gpu.Trim(0))
+	usage, err := gpu.PoolUsage()
+	require.NoError(t, err)
+	require.Zero(t, usage.Used)
 }
