@@ -18,7 +18,8 @@
 //
 // If none of these holds a copy, the dynamic linker is asked for the bare name,
 // which covers the program's run path. Unlike the dynamic linker, the search
-// goes on past an empty or truncated file and past a link-time stub.
+// goes on past an empty or truncated file and past a link-time stub, and a
+// library that the copy is linked against may also lie beside it.
 //
 // On Windows the order is the libraries loaded already, the system directory,
 // then [Spec.Dirs]. The working directory and PATH are never searched.

@@ -55,7 +55,7 @@ func (sys system) open(spec Spec) (*Library, error) {
 		if lib := loaded(file); lib != nil {
 			err := lib.verify(spec)
 			if err == nil {
-				loadSiblings(lib.path, spec)
+				loadSiblings(lib.path, spec.Siblings)
 				return lib, nil
 			}
 			s.markSeen(lib.path)
@@ -70,7 +70,7 @@ func (sys system) open(spec Spec) (*Library, error) {
 		for _, file := range spec.Files {
 			if lib, err := load(file); err == nil {
 				if err = lib.verify(spec); err == nil {
-					loadSiblings(lib.path, spec)
+					loadSiblings(lib.path, spec.Siblings)
 					return lib, nil
 				}
 				failure.rejected = append(failure.rejected, Candidate{Path: lib.path, Err: err})
@@ -113,10 +113,14 @@ func refuseSecondCopy(candidates []Candidate, spec Spec) {
 func (e *openError) try(candidates []Candidate) *Library {
 	for _, c := range candidates {
 		if c.Err == nil {
-			loadSiblings(c.Path, e.spec)
+			loadSiblings(c.Path, e.spec.Siblings)
 			var lib *Library
 			if lib, c.Err = load(c.Path); c.Err == nil {
 				if c.Err = lib.verify(e.spec); c.Err == nil {
+					// The linker does not search these places, or has another driver's there.
+					if c.Source == fromOverride || c.Source == fromKnownFolder {
+						loadSiblings(c.Path, e.spec.compilers())
+					}
 					return lib
 				}
 			}
@@ -140,8 +144,8 @@ func (l *Library) verify(spec Spec) error {
 	return nil
 }
 
-func loadSiblings(path string, spec Spec) {
-	if len(spec.Siblings) == 0 {
+func loadSiblings(path string, patterns []string) {
+	if len(patterns) == 0 {
 		return
 	}
 	if target, err := filepath.EvalSymlinks(path); err == nil {
@@ -149,7 +153,7 @@ func loadSiblings(path string, spec Spec) {
 	}
 	dir := filepath.Dir(path)
 	entries, _ := os.ReadDir(dir) // an unreadable folder has no siblings to offer
-	for _, pattern := range spec.Siblings {
+	for _, pattern := range patterns {
 		for _, entry := range entries {
 			sibling := filepath.Join(dir, entry.Name())
 			if ok, _ := filepath.Match(pattern, entry.Name()); ok && inspect(sibling, Spec{}) == nil {

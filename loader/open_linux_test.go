@@ -3,6 +3,7 @@
 package loader
 
 import (
+	"bytes"
 	"errors"
 	"os"
 	"os/exec"
@@ -176,6 +177,65 @@ func TestDriverInAPlatformsOwnFolder(t *testing.T) {
 			lib, err := system{}.open(spec)
 			require.NoError(t, err)
 			assert.Equal(t, path, lib.Path())
+		})
+	}
+}
+
+// Jetson's driver is linked against other libraries in its folder.
+func TestNeededLibrariesBesideIt(t *testing.T) {
+	if !testenv.Child(t) {
+		return
+	}
+	build := func(name, source string, needs ...string) string {
+		return testenv.SharedLibrary(t, name, source, append(needs, "-Wl,-soname,"+name)...)
+	}
+	inner := build("libinner.so", "int inner(void) { return 1; }")
+	outer := build("libouter.so", "int inner(void); int outer(void) { return inner() + 2; }", inner)
+	second := build("libsecond.so", "int second(void) { return 4; }")
+	main := buildDriver(t, driverSource+"int outer(void), second(void); int sum(int *n) { *n = outer() + second(); return 0; }", outer, second)
+	dir := t.TempDir()
+	for _, path := range []string{main, outer, second} {
+		place(t, read(t, path), dir, filepath.Base(path))
+	}
+	_, err := Open(CUDADriver(dir))
+	require.ErrorContains(t, err, "it needs libouter.so: libinner.so: ")
+
+	place(t, read(t, inner), dir, "libinner.so")
+	lib, err := Open(CUDADriver(dir))
+	require.NoError(t, err)
+	assert.EqualValues(t, 7, callForInt(t, lib, "sum"))
+}
+
+// The driver opens its PTX compiler by bare name, long after it was loaded.
+func TestDriverFindsItsCompiler(t *testing.T) {
+	const compiler = "libnvidia-ptxjitcompiler.so.1"
+	for _, how := range []string{"override", "known", "linker"} {
+		t.Run(how, func(t *testing.T) {
+			if !testenv.Child(t) {
+				return
+			}
+			dir := t.TempDir()
+			own := place(t, read(t, testenv.SharedLibrary(t, compiler, "int own;", "-Wl,-soname,"+compiler)), dir, compiler)
+			place(t, read(t, buildDriver(t, driverSource+`
+#include <dlfcn.h>
+int sees(int *yes) { void *h = dlopen("`+compiler+`", RTLD_LAZY); *yes = h && dlsym(h, "own"); return 0; }`, "-ldl")), dir, soname)
+
+			sys, spec := system{}, CUDADriver("")
+			switch spec.Dirs = nil; how {
+			case "override":
+				spec.Override = dir
+			case "known":
+				spec.Dirs = []string{dir}
+			default:
+				sys.dirs = []string{dir}
+			}
+			lib, err := sys.open(spec)
+			require.NoError(t, err)
+			if how == "linker" {
+				assert.False(t, mapped(t, own), "where the linker looks, the driver loads it when it needs it")
+			} else {
+				assert.EqualValues(t, 1, callForInt(t, lib, "sees"))
+			}
 		})
 	}
 }
@@ -411,6 +471,25 @@ func TestConformanceRealDriversLoadPastTheStub(t *testing.T) {
 			require.NoError(t, err)
 			assert.Equal(t, path, lib.Path())
 			assert.Equal(t, version, callForInt(t, lib, "cuDriverGetVersion"))
+		})
+	}
+}
+
+func TestConformanceRealCompilersLoadWithTheDriver(t *testing.T) {
+	for _, dir := range []string{"driver-575", "driver-595"} {
+		t.Run(dir, func(t *testing.T) {
+			path := nvidiaFile(t, dir+"/cuda-compat/"+soname)
+			if !testenv.Child(t) {
+				return
+			}
+			_, err := Open(CUDADriver(path))
+			require.NoError(t, err)
+			for _, name := range []string{"libnvidia-ptxjitcompiler.so.1", "libnvidia-nvvm.so.4"} {
+				assert.True(t, bytes.Contains(read(t, path), []byte(name+"\x00")), "the driver asks for %s", name)
+				lib := loaded(name)
+				require.NotNil(t, lib, name)
+				assert.True(t, sameFile(lib.Path(), filepath.Join(filepath.Dir(path), name)), lib.Path())
+			}
 		})
 	}
 }

@@ -21,6 +21,12 @@ type Candidate struct {
 	Err error
 }
 
+// The sources that the dynamic linker knows nothing of.
+const (
+	fromOverride    = "override"
+	fromKnownFolder = "known folder"
+)
+
 // Find lists the copies of a library in the order that [Open] tries them, each
 // file once. It reads files and loads none, so it does not list a copy that
 // only the running process or the dynamic linker knows of. Where Open is
@@ -54,23 +60,22 @@ func (sys system) find(spec Spec) []Candidate {
 
 // findOverride returns at least one candidate, so that a failure has a reason.
 func findOverride(spec Spec) []Candidate {
-	const source = "override"
 	// An absolute path keeps the system from searching for a bare name.
 	path, err := filepath.Abs(spec.Override)
 	if err != nil {
-		return []Candidate{{Path: spec.Override, Source: source, Err: err}}
+		return []Candidate{{Path: spec.Override, Source: fromOverride, Err: err}}
 	}
 	if info, err := os.Stat(path); err != nil || !info.IsDir() {
-		return []Candidate{{Path: path, Source: source, Err: inspect(path, spec)}}
+		return []Candidate{{Path: path, Source: fromOverride, Err: inspect(path, spec)}}
 	}
 	s := search{spec: spec}
 	var found []Candidate
 	for _, file := range spec.Files {
-		found = s.add(found, filepath.Join(path, file), source)
+		found = s.add(found, filepath.Join(path, file), fromOverride)
 	}
 	if len(found) == 0 {
 		err := fmt.Errorf("the folder holds no %s", strings.Join(spec.Files, " or "))
-		return []Candidate{{Path: path, Source: source, Err: err}}
+		return []Candidate{{Path: path, Source: fromOverride, Err: err}}
 	}
 	return found
 }
@@ -116,7 +121,7 @@ func (s *search) find(file string) []Candidate {
 		found = s.add(found, filepath.Join(dir, file), "system folder")
 	}
 	for _, dir := range s.extra {
-		found = s.add(found, filepath.Join(dir, file), "known folder")
+		found = s.add(found, filepath.Join(dir, file), fromKnownFolder)
 	}
 	return found
 }

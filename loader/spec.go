@@ -73,6 +73,15 @@ func CUDADriver(override string) Spec {
 	return s
 }
 
+// compilers are the files that the driver asks the linker for by bare name when
+// it compiles a module. Without its own, loading PTX fails.
+func (s Spec) compilers() []string {
+	if !s.driver {
+		return nil
+	}
+	return []string{"libnvidia-gpucomp.so.*", "libnvidia-ptxjitcompiler.so.1", "libnvidia-nvvm.so.4", "libnvidia-nvvm70.so.4"}
+}
+
 func (s Spec) name() string {
 	switch {
 	case s.Name != "":

@@ -4,6 +4,7 @@ package loader
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -55,7 +56,28 @@ func libraryPath(value string) []string {
 	return dirs
 }
 
-func load(path string) (*Library, error) { return dlopen(path, purego.RTLD_NOW|purego.RTLD_LOCAL) }
+func load(path string) (*Library, error) { return loadWithNeeds(path, map[string]bool{}) }
+
+// loadWithNeeds looks beside a library for those that it is linked against and
+// the linker cannot find, as Windows does. Jetson's driver is split that way.
+func loadWithNeeds(path string, tried map[string]bool) (*Library, error) {
+	for {
+		lib, err := dlopen(path, purego.RTLD_NOW|purego.RTLD_LOCAL)
+		if err == nil || !filepath.IsAbs(path) {
+			return lib, err
+		}
+		// The linker's message starts with the name that it could not find.
+		name, _, _ := strings.Cut(err.Error(), ": ")
+		need := filepath.Join(filepath.Dir(path), name)
+		if tried[name] || strings.Contains(name, "/") || inspect(need, Spec{}) != nil {
+			return nil, err
+		}
+		tried[name] = true
+		if _, err := loadWithNeeds(need, tried); err != nil {
+			return nil, fmt.Errorf("it needs %s: %w", name, err)
+		}
+	}
+}
 
 // loaded returns the library that already answers to a file name, or nil.
 func loaded(file string) *Library {
