@@ -231,6 +231,21 @@ func TestABI(t *testing.T) {
 		assert.Empty(t, r.lines())
 	})
 
+	// A callback may move the stack during any call, so C must never see its address.
+	t.Run("a local moves to the heap", func(t *testing.T) {
+		r.serve(t, ptds.Legacy)
+		r.willReturn(0)
+		for name, call := range map[string]func(){
+			"six arguments":     func() { var p driver.CUdeviceptr; _ = driver.MemAlloc(&p, 8) },
+			"sixteen arguments": func() { var extra uintptr; _ = driver.LaunchKernel(1, 1, 1, 1, 1, 1, 1, 0, 0, nil, &extra) },
+			"large struct":      func() { var p driver.CUdeviceptr; _ = driver.IpcOpenMemHandle(&p, driver.CUipcMemHandle{}, 0) },
+			"context, six":      func() { var p driver.CUdeviceptr; _ = ctxcall.MemAlloc(1, &p, 8) },
+			"context, sixteen":  func() { var extra uintptr; _ = ctxcall.LaunchKernel(1, 1, 1, 1, 1, 1, 1, 1, 0, 0, nil, &extra) },
+		} {
+			assert.GreaterOrEqual(t, testing.AllocsPerRun(10, call), 1.0, name)
+		}
+	})
+
 	t.Run("no allocations", func(t *testing.T) {
 		if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
 			t.Skip("under the race detector sync.Pool drops items at random")

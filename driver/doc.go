@@ -14,6 +14,10 @@
 // [EventElapsedTime_v1]. Types, members and constants keep NVIDIA's spelling,
 // with the first letter in upper case.
 //
+// Three kinds of name follow the headers, and may change with a CUDA release:
+// [CUDA_VERSION]; the constants that count an enum's values, such as
+// [CU_DEVICE_ATTRIBUTE_MAX]; and reserved members, which must stay zero.
+//
 // # Errors
 //
 // A function returns nil for CUDA_SUCCESS, or else an [*Error] that matches its
