@@ -12,8 +12,16 @@ import (
 
 type diagnosis struct{ doctor.Report }
 
+// probeState is what the child process reports.
+type probeState struct {
+	doctor.Probe
+	BadSelector *failure // -device names no device, or several
+	Status      int      // BadSelector's, which JSON leaves out
+}
+
 func runDoctor(inv *invocation) (result, error) {
-	p, err := isolate(inv, func(save func(doctor.Probe)) { probe(inv, save) }, nil)
+	state, err := isolate(inv, func(save func(probeState)) { probe(inv, save) }, nil)
+	p := state.Probe
 	p.Step = cmp.Or(p.Step, doctor.StepLoad)
 	p.Hung, p.Crashed = errors.Is(err, errHung), errors.Is(err, errCrashed)
 	if p.Hung || p.Crashed {
@@ -29,6 +37,9 @@ func runDoctor(inv *invocation) (result, error) {
 	}
 	d := diagnosis{doctor.Diagnose(machine(p))}
 	status := exitUnusable
+	if f := state.BadSelector; f != nil {
+		d.Cause, d.Advice, status = "The driver starts, but "+f.Message+".", f.Hint, state.Status
+	}
 	if inv.modeErr != nil {
 		// This stops every program before any other fault can.
 		f := explain(inv.modeErr)
@@ -42,8 +53,8 @@ func runDoctor(inv *invocation) (result, error) {
 
 // probe uses the driver as a program would, and saves its state before each
 // step that might never return.
-func probe(inv *invocation, save func(doctor.Probe)) {
-	p := doctor.Probe{Step: doctor.StepLoad}
+func probe(inv *invocation, save func(probeState)) {
+	p := probeState{Probe: doctor.Probe{Step: doctor.StepLoad}}
 	enter := func(step doctor.Step) {
 		p.Step = step
 		save(p)
@@ -68,6 +79,9 @@ func probe(inv *invocation, save func(doctor.Probe)) {
 		}
 		enter(doctor.StepDevices)
 		ordinals, _, err := inv.device.devices()
+		if f, ok := errors.AsType[*failure](err); ok {
+			p.BadSelector, p.Status = f, f.status
+		}
 		if err != nil {
 			return err
 		}

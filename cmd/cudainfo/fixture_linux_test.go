@@ -3,6 +3,7 @@
 package main
 
 import (
+	"bytes"
 	_ "embed"
 	"fmt"
 	"os"
@@ -116,6 +117,9 @@ func TestDoctor(t *testing.T) {
 
 	c := spawn(t, env(""), "doctor", "-json", "-device", "3").decode(t, exitUnusable)
 	assert.Contains(t, c.Error.Message, "no device matches -device 3")
+	assert.Equal(t, "Run cudainfo to list the devices.", c.Error.Hint, "the machine is not at fault")
+	c = spawn(t, env("twins"), "doctor", "-json", "-device", "GPU-f0").decode(t, exitUsage)
+	assert.Contains(t, c.Error.Message, "matches 2 devices")
 
 	o = spawn(t, env("", ptds.EnvVar+"=maybe"), "doctor")
 	assert.Equal(t, exitUsage, o.status)
@@ -161,4 +165,19 @@ func TestColourOnlyOnATerminal(t *testing.T) {
 	t.Setenv("NO_COLOR", "")
 	t.Setenv("TERM", "dumb")
 	assert.False(t, wantsColour(terminal))
+}
+
+func TestTextWrapsToTheTerminal(t *testing.T) {
+	terminal, err := os.OpenFile("/dev/ptmx", os.O_RDWR|unix.O_NOCTTY, 0)
+	if err != nil {
+		t.Skip("no pseudo-terminal:", err)
+	}
+	defer func() { _ = terminal.Close() }()
+	item := strings.Repeat("x", 30)
+	for cols, lines := range map[uint16]int{0: 2, 80: 3, 200: 2} {
+		require.NoError(t, unix.IoctlSetWinsize(int(terminal.Fd()), unix.TIOCSWINSZ, &unix.Winsize{Col: cols}))
+		var out bytes.Buffer
+		newPrinter(&out, terminal).field("Label", item, item, item)
+		assert.Equal(t, lines, strings.Count(out.String(), "\n"), "%d columns", cols)
+	}
 }

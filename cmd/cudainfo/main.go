@@ -46,7 +46,7 @@ func run(args []string, stdout, stderr io.Writer) int {
 		err = inv.writeJSON(&out, res, fail)
 	} else {
 		err = nil
-		inv.writeText(&printer{out: &out, colour: wantsColour(stdout)}, res)
+		inv.writeText(newPrinter(&out, stdout), res)
 	}
 	if err == nil {
 		_, err = stdout.Write(out.Bytes())
@@ -60,7 +60,7 @@ func run(args []string, stdout, stderr io.Writer) int {
 	}
 	if !inv.json && !fail.shown {
 		out.Reset()
-		fail.text(&printer{out: &out, colour: wantsColour(stderr)})
+		fail.text(newPrinter(&out, stderr))
 		_, _ = stderr.Write(out.Bytes()) // there is nowhere left to complain
 	}
 	return fail.status

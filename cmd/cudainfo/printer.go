@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"io"
 	"os"
@@ -32,6 +33,16 @@ const (
 type printer struct {
 	out    *bytes.Buffer
 	colour bool
+	width  int // where lines wrap; 0 means lineWidth
+}
+
+// newPrinter collects in out the text that is meant for w.
+func newPrinter(out *bytes.Buffer, w io.Writer) *printer {
+	p := &printer{out: out, colour: wantsColour(w)}
+	if f, ok := w.(*os.File); ok {
+		p.width = min(columns(f), lineWidth)
+	}
+	return p
 }
 
 func wantsColour(w io.Writer) bool { return os.Getenv("NO_COLOR") == "" && obeysEscapes(w) }
@@ -88,7 +99,7 @@ func (p *printer) flow(indent int, items []string) {
 	for i, item := range items {
 		switch {
 		case i == 0:
-		case column+1+width(item) > lineWidth:
+		case column+1+width(item) > cmp.Or(p.width, lineWidth):
 			p.out.WriteString("\n" + strings.Repeat(" ", indent))
 			column = indent
 		default:
