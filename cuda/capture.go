@@ -40,7 +40,7 @@ func (c *capture) record(f func(*Stream) error) (err error) {
 	if f == nil {
 		return invalid("the function is nil")
 	}
-	defer enterScope(captureScope)()
+	defer c.gpu.enterScope(captureScope)()
 	returned := false
 	defer func() {
 		if !returned || err != nil {

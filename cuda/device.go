@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"math"
 
 	"github.com/purecuda/purecuda/driver"
 )
@@ -120,7 +121,10 @@ func (d Device) Handle() driver.CUdevice { return d.handle }
 func (d Device) Attribute(a driver.CUdevice_attribute) (int, error) {
 	value, err := 0, errInHostFunc
 	if !inHostFunc() {
-		value, err = d.attribute(a)
+		// d may be a literal, or have been through JSON.
+		if err = driver.DeviceGet(&d.handle, int32(min(max(d.Ordinal, -1), math.MaxInt32))); err == nil {
+			value, err = d.attribute(a)
+		}
 	}
 	if err != nil {
 		return 0, noGPU.fail("read "+a.String(), err)

@@ -82,6 +82,21 @@ var deviceCases = suite.Cases{
 		}
 		e.OK(b.Close())
 	},
+	"Do waits for a library's work on the legacy stream": func(e *suite.Env) {
+		h, k := suite.Must(cuda.AllocHost[uint32](e.GPU, 1))(e), e.Kernel("store")
+		ptr, value, delay := h.Ptr(), uint32(3), 20*time.Millisecond
+		args := []unsafe.Pointer{unsafe.Pointer(&ptr), unsafe.Pointer(&value), unsafe.Pointer(&delay)}
+		e.OK(e.GPU.Do(func() error {
+			return driver.LaunchKernel(k.Handle(), 1, 1, 1, 1, 1, 1, 0, driver.CU_STREAM_LEGACY, &args[0], nil)
+		}, h))
+		assert.EqualValues(e, 3, h.Data()[0])
+	},
+	"Close is refused only where it would wait for itself": func(e *suite.Env) {
+		other, b := e.Open(0), e.Words(0)
+		e.OK(e.GPU.Do(other.GPU.Close))
+		err := b.CopyFromReader(e.Context(), readerFunc(func([]byte, int64) (int, error) { return 0, e.GPU.Close() }), 0)
+		refused(e, err, cuda.ErrInvalid, "reader or writer")
+	},
 	"Do runs driver calls after queued work": func(e *suite.Env) {
 		b := e.Words(0)
 		e.OK(e.Stream().Launch(e.Kernel("store"), suite.One, b, uint32(5), 20*time.Millisecond))
@@ -136,6 +151,8 @@ func TestListingCreatesNoContext(t *testing.T) {
 	devices := suite.Must(cuda.Devices())(t)
 	require.Len(t, devices, 8)
 	assert.EqualValues(t, int64(80)<<30, devices[7].TotalMemory)
+	assert.Equal(t, suite.Must(devices[3].Attribute(driver.CU_DEVICE_ATTRIBUTE_PCI_BUS_ID))(t),
+		suite.Must(cuda.Device{Ordinal: 3}.Attribute(driver.CU_DEVICE_ATTRIBUTE_PCI_BUS_ID))(t))
 	assert.Zero(t, machine.Calls()["cuDevicePrimaryCtxRetain"])
 }
 

@@ -5,13 +5,14 @@ import (
 	"errors"
 
 	"github.com/purecuda/purecuda/driver"
+	"github.com/purecuda/purecuda/ptds"
 )
 
 // Do runs f on a locked thread with the GPU's context current, for calls to
 // package driver or to a library such as cuBLAS. It comes after queued work that
-// names the resources in uses, keeps those alive, and returns once the default
-// stream, in per-thread mode the thread's own, is idle. It occupies a thread
-// throughout. A panic in f passes through.
+// names the resources in uses, keeps those alive, and returns once f's work on
+// the legacy default stream, and on the thread's own, is complete. Each call
+// occupies a thread, so at most 64 run at once. A panic in f passes through.
 func (g *GPU) Do(f func() error, uses ...Resource) error {
 	return g.call("run foreign calls", func() error {
 		held, err := holdNamed(f == nil, uses)
@@ -22,17 +23,51 @@ func (g *GPU) Do(f func() error, uses ...Resource) error {
 		if err := settleAll(context.Background(), held); err != nil {
 			return err
 		}
+		defer g.occupyThread()()
 		return g.withContext(func() (err error) {
-			defer func() { err = errors.Join(err, g.synchronize(0)) }()
+			defer func() { err = errors.Join(err, g.finishDefault()) }()
 			return f()
 		})
 	})
 }
 
+// maxOccupied is how many threads a GPU's calls that block in C may take.
+const maxOccupied = 64
+
+// occupyThread waits for a turn to block in C, unless the caller has a thread
+// already and so might be waiting for itself.
+func (g *GPU) occupyThread() (release func()) {
+	if inScope(doScope) {
+		return func() {}
+	}
+	g.occupied <- struct{}{}
+	return func() { <-g.occupied }
+}
+
+// finishDefault waits for the default streams of a locked thread. C libraries
+// use the legacy one in either mode.
+func (g *GPU) finishDefault() error {
+	if g.mode == ptds.Legacy {
+		return g.synchronize(0)
+	}
+	// An operation on the thread's own stream comes after earlier legacy work.
+	// Synchronising the legacy stream itself would wait for every lane too.
+	event, err := g.markers.get(g.ctx)
+	if err == nil {
+		defer g.markers.put(event)
+		err = g.recording(event)(0)
+	}
+	if err != nil {
+		return errors.Join(err, g.synchronize(driver.CU_STREAM_LEGACY), g.synchronize(0))
+	}
+	return g.synchronize(0)
+}
+
 // Do runs f on a locked thread with the GPU's context current, to queue foreign
 // work on the stream that f is given. The resources in uses stay alive until that
 // work is complete, and blocking calls on them come after it. Do does not wait,
-// and works in a capture. A panic in f passes through.
+// and works in a capture. One f runs at a time on a stream. A panic in f passes
+// through.
 func (s *Stream) Do(f func(driver.CUstream) error, uses ...Resource) error {
 	const op = "queue foreign work"
 	if err := s.resource().check(); err != nil {
@@ -43,6 +78,10 @@ func (s *Stream) Do(f func(driver.CUstream) error, uses ...Resource) error {
 		return s.fail(op, err)
 	}
 	defer dropAll(held)
+	if !inScope(doScope) { // on a full stream, each caller would block a thread
+		s.doing.Lock()
+		defer s.doing.Unlock()
+	}
 	if s.capture == nil {
 		defer s.queue.noteForeign(held)
 	} else if err := s.submit(held[:len(uses)], noWork); err != nil {
@@ -64,7 +103,7 @@ func holdNamed(noFunc bool, named []Resource) ([]*resource, error) {
 
 // withContext runs f with g's context current, and puts the thread's own back.
 func (g *GPU) withContext(f func() error) (err error) {
-	defer enterScope(doScope)()
+	defer g.enterScope(doScope)()
 	var previous driver.CUcontext
 	if err := driver.CtxGetCurrent(&previous); err != nil {
 		return err

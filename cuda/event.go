@@ -20,6 +20,7 @@ type Event struct {
 	// exposed is set once others may record it without our knowledge.
 	exposed  atomic.Bool
 	recorded atomic.Pointer[use]
+	captured atomic.Bool // its latest recording was in a capture
 }
 
 // NewEvent returns a new event, with timing.
@@ -61,7 +62,8 @@ func (e *Event) Handle() driver.CUevent {
 }
 
 // Record sets e to the point after the work queued so far. In a capture it only
-// orders that capture's streams, and leaves e as it was.
+// orders that capture's streams: until e is recorded outside one again, other
+// waits for it are refused.
 func (s *Stream) Record(e *Event) error { return s.fail("record event", s.record(e)) }
 
 func (s *Stream) record(e *Event) error {
@@ -73,11 +75,16 @@ func (s *Stream) record(e *Event) error {
 		return err
 	}
 	if s.capture != nil {
-		return s.capture.recordEvent(s, e)
+		err := s.capture.recordEvent(s, e)
+		if err == nil {
+			e.captured.Store(true)
+		}
+		return err
 	}
 	epoch, err := s.queue.submit([]*resource{&e.res}, true, g.recording(e.handle))
 	if err == nil {
 		e.recorded.Store(&use{s.queue, epoch})
+		e.captured.Store(false)
 	}
 	return err
 }
@@ -93,19 +100,29 @@ func (s *Stream) WaitEvent(e *Event) error {
 	case err != nil:
 	case s.capture != nil:
 		err = s.capture.awaitEvent(s, e)
+	case e.captured.Load():
+		err = errCapturedEvent
 	default:
-		err = s.submit([]*resource{&e.res}, s.res.gpu.awaiting(e.handle))
+		err = s.submit([]*resource{&e.res}, s.res.gpu.awaitingOf(e.res.gpu, e.handle))
 	}
 	return s.fail("order stream after event", err)
 }
 
-// point returns the epoch that ends with e, if it was recorded.
+var errCapturedEvent = unsupported("the event was last recorded in a capture, where it only orders that capture's streams; record it after Replay")
+
+// point returns the epoch that ends with e, or nil if there is nothing to wait for.
 func (e *Event) point() (*use, error) {
 	if err := e.resource().check(); err != nil {
 		return nil, err
 	}
+	if e.captured.Load() {
+		return nil, errCapturedEvent
+	}
 	if !e.exposed.Load() {
 		return e.recorded.Load(), nil
+	}
+	if complete, err := e.res.query(func() error { return ctxcall.EventQuery(e.res.gpu.ctx, e.handle) }); complete || err != nil {
+		return nil, err
 	}
 	// Only the driver knows where it was recorded. Have a stream of ours wait for it.
 	s, err := e.res.gpu.NewStream()
@@ -142,7 +159,7 @@ func (e *Event) Done() <-chan error {
 	if at == nil {
 		return notified(g.fail(opWaitEvent, err))
 	}
-	return at.queue.notify(at.epoch, func() error { return g.fail(opWaitEvent, at.queue.gpu.Err()) })
+	return at.queue.notify(at.epoch, func(c chan error) { c <- g.fail(opWaitEvent, at.queue.gpu.Err()) })
 }
 
 // Since returns the device's time from start to e, to about a microsecond. It
@@ -162,7 +179,7 @@ func (e *Event) Since(start *Event) (time.Duration, error) {
 			if e.shared {
 				return invalid("an event that processes share has no timing")
 			}
-			if e.recorded.Load() == nil && !e.exposed.Load() {
+			if e.recorded.Load() == nil && !e.exposed.Load() && !e.captured.Load() {
 				return invalid("an event was never recorded")
 			}
 			if err := e.wait(context.Background()); err != nil {

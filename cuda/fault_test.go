@@ -61,6 +61,8 @@ func TestAFaultSparesOtherDevices(t *testing.T) {
 	e := suite.Simulate(t, drivertest.WithDevices(make([]drivertest.Device, 2)...))
 	other := e.Open(1)
 	refused(t, e.GPU.Launch(e.Kernel("crash"), suite.One), cuda.ErrDeviceLost, "launch crash")
+	_, err := cuda.Open(0)
+	refused(t, err, cuda.ErrDeviceLost, "open device 0")
 	refused(t, e.GPU.Close(), cuda.ErrDeviceLost)
 	assert.Equal(t, []uint32{1}, other.Read(other.Words(1)))
 }

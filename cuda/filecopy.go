@@ -65,7 +65,7 @@ func (m *span) copyFile(ctx context.Context, dir direction, noFile bool, offset 
 		return staging.run(ctx, first, &transfer{
 			dir: dir, ptr: m.ptr, size: m.size,
 			host: func(chunk []byte, at int) error {
-				defer enterScope(fileScope)()
+				defer staging.gpu.enterScope(fileScope)()
 				return guarded(fileScope, func() error { return move(chunk, offset+int64(at)) })
 			},
 		})

@@ -19,7 +19,7 @@ type GPU struct {
 	device         Device
 	ctx            driver.CUcontext
 	mode           ptds.Mode
-	releaseContext func() error
+	releaseContext func(*GPU) error
 
 	lost     atomic.Pointer[error]
 	whenLost chan struct{}
@@ -27,6 +27,7 @@ type GPU struct {
 	calls     atomic.Int64 // those between enter and leave, plus closing
 	callsDone chan struct{}
 	closeOnce sync.Once
+	occupied  chan struct{}  // see occupyThread
 	notices   sync.WaitGroup // the done functions of wrapped handles
 
 	queuesMu sync.Mutex
@@ -45,7 +46,7 @@ type GPU struct {
 // closing is set in GPU.calls once Close has begun.
 const closing = 1 << 62
 
-func newGPU(d Device, ctx driver.CUcontext, s settings, releaseContext func() error) (*GPU, error) {
+func newGPU(d Device, ctx driver.CUcontext, s settings, releaseContext func(*GPU) error) (*GPU, error) {
 	info, err := driver.Loaded()
 	if err != nil {
 		return nil, err
@@ -53,6 +54,7 @@ func newGPU(d Device, ctx driver.CUcontext, s settings, releaseContext func() er
 	g := &GPU{
 		device: d, ctx: ctx, mode: info.DefaultStream, releaseContext: releaseContext,
 		whenLost: make(chan struct{}), callsDone: make(chan struct{}), queues: map[*queue]struct{}{},
+		occupied: make(chan struct{}, maxOccupied),
 	}
 	g.lanes.init(g)
 	g.poller.init()
@@ -151,8 +153,8 @@ func (g *GPU) Close() (err error) {
 	if g == nil || g.ctx == 0 {
 		return nil
 	}
-	if scope := threadScope(); scope != "" {
-		return g.fail("close GPU", invalid("it would wait for the %s that it was called from", scope))
+	if s := findScope(func(s *scope) bool { return s.gpu == g || s.kind == hostFuncScope }); s != nil {
+		return g.fail("close GPU", invalid("it would wait for the %s that it was called from", s.kind))
 	}
 	g.closeOnce.Do(func() {
 		if failure := g.shutDown(); failure != nil {
@@ -188,5 +190,5 @@ func (g *GPU) shutDown() error {
 	if lost := g.Err(); lost != nil {
 		err = lost // the rest follow from it
 	}
-	return errors.Join(err, g.releaseContext())
+	return errors.Join(err, g.releaseContext(g))
 }

@@ -49,7 +49,8 @@ func (h *HostBuffer[T]) resource() *resource { return h.memory().res }
 func (*HostBuffer[T]) holds(T)               {}
 
 // Data returns the memory itself, or nil after Close. It does not wait for
-// queued work. The slice must not be used once the buffer or its GPU is closed.
+// queued work. The slice must not be used once the buffer or its GPU is closed,
+// except in a host function that was queued before, and that names the buffer.
 func (h *HostBuffer[T]) Data() []T {
 	s := h.memory()
 	if s.res == nil || s.res.closed.Load() {

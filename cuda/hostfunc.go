@@ -5,7 +5,6 @@ import (
 	"maps"
 	"runtime/debug"
 	"sync"
-	"sync/atomic"
 
 	"github.com/purecuda/purecuda/driver"
 	"github.com/purecuda/purecuda/internal/ctxcall"
@@ -14,19 +13,23 @@ import (
 
 // HostFunc queues f, to run on the host after the work before it and before the
 // work after it. Its error or panic comes back from the stream's next Wait, and
-// does not stop later work. After a device fault f may never run.
+// does not stop later work. After a device fault f may never run. The resources
+// in uses, such as a host buffer that f reads, stay alive until it has.
 //
 // The driver runs all host functions on one thread, so keep f short. It must not
 // wait for the GPU or call runtime.Goexit, as testing.T.FailNow does. Of this
 // package's calls, only a resource's Close is allowed in it.
-func (s *Stream) HostFunc(f func() error) error {
-	err := s.resource().check()
+func (s *Stream) HostFunc(f func() error, uses ...Resource) error {
+	named, err := resourcesOf(uses)
+	if err == nil {
+		err = s.resource().check()
+	}
 	if err == nil && f == nil {
 		err = invalid("the function is nil")
 	}
 	if err == nil {
 		g := s.res.gpu
-		err = s.submit(nil, func(stream driver.CUstream) error {
+		err = s.submit(named, func(stream driver.CUstream) error {
 			id := hostFuncs.add(hostFunc{f, s})
 			err := ctxcall.LaunchHostFunc(g.ctx, stream, hostFuncEntry(), id)
 			if err != nil {
@@ -98,7 +101,7 @@ func runHostFunc(id uintptr) uintptr {
 	if !ok {
 		return 0
 	}
-	defer enterScope(hostFuncScope)()
+	defer f.stream.res.gpu.enterScope(hostFuncScope)()
 	sink := &f.stream.failure
 	if c := f.stream.capture; c != nil {
 		sink = c.sink.next()
@@ -122,18 +125,4 @@ func guarded(what string, f func() error) (err error) {
 		}
 	}()
 	return f()
-}
-
-// failure keeps the first error until somebody takes it.
-type failure struct{ err atomic.Pointer[Error] }
-
-func (f *failure) put(err *Error) { f.err.CompareAndSwap(nil, err) }
-
-func (f *failure) take() error {
-	if f.err.Load() != nil {
-		if err := f.err.Swap(nil); err != nil {
-			return err
-		}
-	}
-	return nil
 }

@@ -63,6 +63,7 @@ func (g *GPU) LoadModule(data []byte) (m *Module, err error) {
 }
 
 func (g *GPU) load(img *image.Image) (handle driver.CUmodule, log string, err error) {
+	defer g.occupyThread()()
 	buf := make([]byte, jitLogSize)
 	var pin runtime.Pinner // its address travels as an integer
 	pin.Pin(&buf[0])

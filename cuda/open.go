@@ -71,10 +71,10 @@ func open(options []Option, find func() (Device, error)) (*GPU, error) {
 	if err := driver.DevicePrimaryCtxRetain(&ctx, d.handle); err != nil {
 		return nil, err
 	}
-	release := func() error { return driver.DevicePrimaryCtxRelease(d.handle) }
+	release := func(*GPU) error { return driver.DevicePrimaryCtxRelease(d.handle) }
 	g, err := newGPU(d, ctx, s, release)
 	if err != nil {
-		return nil, errors.Join(err, release())
+		return nil, errors.Join(err, release(nil))
 	}
 	return g, nil
 }

@@ -92,6 +92,18 @@ func (r *resource) call(op string, f func() error) error {
 	return r.owner().fail(op, err)
 }
 
+// query asks the driver, through f, whether r's work is complete.
+func (r *resource) query(f func() error) (complete bool, err error) {
+	if err := r.hold(); err != nil {
+		return false, err
+	}
+	defer r.drop()
+	if err = f(); codeOf(err) == driver.CUDA_ERROR_NOT_READY {
+		return false, nil
+	}
+	return err == nil, err
+}
+
 // useOn records that the open epoch of q names r. The caller holds q.mu.
 func (r *resource) useOn(q *queue) error {
 	r.mu.Lock()

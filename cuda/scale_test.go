@@ -156,6 +156,28 @@ var scaleCases = suite.Cases{
 		e.Logf("%d threads added", threads()-before)
 		assert.LessOrEqual(e, threads()-before, 64+32, "a thread for each lane, at worst")
 	},
+	"a crowd in Do takes few threads": func(e *suite.Env) {
+		s := e.Stream()
+		warmThreads()
+		before := threads()
+		var wg sync.WaitGroup
+		for range 300 {
+			wg.Go(func() {
+				assert.NoError(e, e.GPU.Do(func() error {
+					time.Sleep(20 * time.Millisecond)
+					return e.GPU.Do(func() error { return nil })
+				}))
+			})
+			wg.Go(func() {
+				assert.NoError(e, s.Do(func(driver.CUstream) error {
+					time.Sleep(10 * time.Microsecond)
+					return nil
+				}))
+			})
+		}
+		wg.Wait()
+		assert.LessOrEqual(e, threads()-before, 64+32)
+	},
 	"100,000 host functions all run": func(e *suite.Env) {
 		s, ran := e.Stream(), 0
 		for range 100_000 {

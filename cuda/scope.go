@@ -8,37 +8,45 @@ import (
 	"github.com/purecuda/purecuda/internal/ffi"
 )
 
-// A scope is a user's function that this package is running, and in which some
-// calls would deadlock. Go has no goroutine identity, so the goroutine is locked
-// to its thread, and known by that.
+// A scope is a user's function that a GPU is running, and in which some calls
+// would deadlock. Go has no goroutine identity, so the goroutine is locked to its
+// thread, and known by that.
+type scope struct {
+	kind  string
+	gpu   *GPU
+	outer *scope
+}
+
 const (
 	hostFuncScope = "host function"
 	doScope       = "Do function"
 	captureScope  = "capture"
 	fileScope     = "reader or writer"
+	doneScope     = "done function"
 )
 
 var (
-	scopes           sync.Map // thread → its innermost scope
+	scopes           sync.Map // thread → its innermost *scope
 	runningHostFuncs atomic.Int32
 )
 
 var errInHostFunc = invalid("a host function may not call CUDA; it may only close buffers and other resources")
 
 // enterScope locks the goroutine to its thread until leave is called.
-func enterScope(scope string) (leave func()) {
+func (g *GPU) enterScope(kind string) (leave func()) {
 	runtime.LockOSThread()
 	thread := ffi.ThreadID()
-	outer, nested := scopes.Swap(thread, scope)
-	if scope == hostFuncScope {
+	s := &scope{kind: kind, gpu: g, outer: scopeOf(thread)}
+	scopes.Store(thread, s)
+	if kind == hostFuncScope {
 		runningHostFuncs.Add(1)
 	}
 	return func() {
-		if scope == hostFuncScope {
+		if kind == hostFuncScope {
 			runningHostFuncs.Add(-1)
 		}
-		if nested {
-			scopes.Store(thread, outer)
+		if s.outer != nil {
+			scopes.Store(thread, s.outer)
 		} else {
 			scopes.Delete(thread)
 		}
@@ -46,13 +54,25 @@ func enterScope(scope string) (leave func()) {
 	}
 }
 
-// threadScope returns the caller's scope, or "".
-func threadScope() string {
-	runtime.LockOSThread() // or a scope might begin on this thread after we left it
-	defer runtime.UnlockOSThread()
-	value, _ := scopes.Load(ffi.ThreadID())
-	scope, _ := value.(string)
-	return scope
+func scopeOf(thread uint64) *scope {
+	value, _ := scopes.Load(thread)
+	s, _ := value.(*scope)
+	return s
 }
 
-func inHostFunc() bool { return runningHostFuncs.Load() != 0 && threadScope() == hostFuncScope }
+// findScope returns the caller's innermost scope that matches, or nil.
+func findScope(match func(*scope) bool) *scope {
+	runtime.LockOSThread() // or a scope might begin on this thread after we left it
+	defer runtime.UnlockOSThread()
+	s := scopeOf(ffi.ThreadID())
+	for s != nil && !match(s) {
+		s = s.outer
+	}
+	return s
+}
+
+func inScope(kind string) bool {
+	return findScope(func(s *scope) bool { return s.kind == kind }) != nil
+}
+
+func inHostFunc() bool { return runningHostFuncs.Load() != 0 && inScope(hostFuncScope) }

@@ -30,8 +30,9 @@ type param struct {
 
 func newSignature(declared []image.Param) signature {
 	// The offset of a parameter with a large alignment, such as a tensor map,
-	// depends on the architecture, so PTX cannot tell it.
-	overAligned := func(p image.Param) bool { return p.Align > 8 || p.Size >= tensorMapSize }
+	// depends on the architecture. So neither PTX nor one cubin of a fatbin can
+	// tell it, and a cubin does not say which parameters those are.
+	overAligned := func(p image.Param) bool { return p.Align > 8 || p.Size >= 32 }
 	s := signature{known: true, packed: !slices.ContainsFunc(declared, overAligned), params: make([]param, len(declared))}
 	for i, d := range declared {
 		at := d.Offset

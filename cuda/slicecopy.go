@@ -67,10 +67,10 @@ func (m *span) copySlice(s *Stream, blocking bool, dir direction, host []byte, e
 // runs on one thread, or ours.
 func (q *queue) copySlice(dir direction, ptr driver.CUdeviceptr, host []byte) error {
 	g := q.gpu
-	staged := len(host) >= tuning.stageFrom
-	if staged && dir == toHost && len(host) > 2<<20 {
+	staged := len(host) >= stageFrom
+	if dir == toHost && len(host) > shareFrom {
 		_, workers := g.staging.plan(len(host))
-		staged = workers > 1 || tuning.down != nil
+		staged = workers > 1 // one goroutine drains chunks more slowly than the driver does
 	}
 	return q.exclusive(staged, func(stream driver.CUstream) error {
 		if len(host) == 0 {
@@ -91,11 +91,7 @@ func (q *queue) copySlice(dir direction, ptr driver.CUdeviceptr, host []byte) er
 func sliceTransfer(dir direction, ptr driver.CUdeviceptr, host []byte) *transfer {
 	t := &transfer{dir: dir, ptr: ptr, size: len(host)}
 	t.host = func(chunk []byte, offset int) error {
-		if dir == toDevice && tuning.up != nil {
-			tuning.up(chunk, host[offset:])
-		} else if dir == toHost && tuning.down != nil {
-			tuning.down(host[offset:], chunk)
-		} else if dir == toDevice {
+		if dir == toDevice {
 			copy(chunk, host[offset:])
 		} else {
 			copy(host[offset:], chunk)

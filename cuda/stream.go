@@ -3,6 +3,7 @@ package cuda
 import (
 	"context"
 	"math"
+	"sync"
 
 	"github.com/purecuda/purecuda/driver"
 	"github.com/purecuda/purecuda/internal/ctxcall"
@@ -11,12 +12,14 @@ import (
 // Stream is a queue of work that runs in order, and asynchronously to the
 // caller. Goroutines may share one. It is not ordered with the default stream.
 type Stream struct {
-	res     resource
-	handle  driver.CUstream
-	queue   *queue   // nil in a capture
-	capture *capture // nil outside one
-	failure failure  // of its host functions
-	launch  launch   // reused under queue.mu
+	res      resource
+	handle   driver.CUstream
+	queue    *queue     // nil in a capture
+	capture  *capture   // nil outside one
+	failure  failure    // of its host functions
+	launch   launch     // reused under queue.mu
+	doing    sync.Mutex // held by Do
+	priority int
 }
 
 // A StreamOption adjusts a new stream.
@@ -40,6 +43,7 @@ func (g *GPU) NewStream(options ...StreamOption) (s *Stream, err error) {
 			return err
 		}
 		s = g.newStream(handle, func() error { return ctxcall.StreamDestroy(g.ctx, handle) })
+		s.priority = priority
 		return nil
 	})
 	return s, err
@@ -138,18 +142,34 @@ func (s *Stream) Wait(ctx context.Context) error {
 }
 
 // Done is [Stream.Wait] for a select statement. The channel delivers the result,
-// and is then closed. It needs no goroutine and may be dropped, but a host
-// function's error that it took is dropped with it.
+// and is then closed. It needs no goroutine, and may be dropped.
 func (s *Stream) Done() <-chan error {
-	if err := s.checkLive("a wait"); err != nil {
+	var epoch uint64
+	err := s.checkLive("a wait")
+	if err == nil {
+		epoch, err = s.pending()
+	}
+	if err != nil {
 		return notified(s.fail(opWaitStream, err))
 	}
-	return s.queue.notify(s.queue.tail(), func() error {
+	return s.queue.notify(epoch, func(c chan error) {
 		if err := s.res.gpu.Err(); err != nil {
-			return s.fail(opWaitStream, err)
+			c <- s.fail(opWaitStream, err)
+		} else {
+			s.failure.send(c)
 		}
-		return s.failure.take()
 	})
+}
+
+// pending is the queue's tail, or epoch 0 if the driver says that an exposed
+// stream is idle: a loop that polls Done would otherwise never find it so.
+func (s *Stream) pending() (uint64, error) {
+	if s.queue.exposed.Load() {
+		if idle, err := s.res.query(func() error { return ctxcall.StreamQuery(s.res.gpu.ctx, s.handle) }); idle || err != nil {
+			return 0, err
+		}
+	}
+	return s.queue.tail(), nil
 }
 
 // WaitStream makes later work on s wait for the work queued so far on other,
@@ -176,7 +196,7 @@ func (s *Stream) WaitStream(other *Stream) error {
 		if err := other.submit(nil, g.recording(event)); err != nil {
 			return err
 		}
-		return s.submit(nil, s.res.gpu.awaiting(event))
+		return s.submit(nil, s.res.gpu.awaitingOf(g, event))
 	})
 }
 
@@ -188,9 +208,22 @@ func (g *GPU) awaiting(event driver.CUevent) work {
 	return func(stream driver.CUstream) error { return ctxcall.StreamWaitEvent(g.ctx, stream, event, 0) }
 }
 
-// Fork returns a new stream whose work comes after that queued so far on s. Join
-// it again with [Stream.WaitStream]. In a capture this is how a graph branches,
-// and forks are joined and closed when the capture ends.
+// awaitingOf is awaiting for an event of owner, which may be another device. The
+// driver reports a fault of either, and only the faulted one must be given up.
+func (g *GPU) awaitingOf(owner *GPU, event driver.CUevent) work {
+	return func(stream driver.CUstream) error {
+		err := g.awaiting(event)(stream)
+		if owner.ctx != g.ctx && isFatal(codeOf(err)) && isFatal(codeOf(ctxcall.EventQuery(owner.ctx, event))) {
+			return owner.lose(err)
+		}
+		return err
+	}
+}
+
+// Fork returns a new stream, of the priority that s was made with, whose work comes
+// after that queued so far on s. Join it again with [Stream.WaitStream]. In a
+// capture this is how a graph branches, and forks are joined and closed when the
+// capture ends.
 func (s *Stream) Fork() (*Stream, error) {
 	const op = "fork stream"
 	if err := s.resource().check(); err != nil {
@@ -200,7 +233,7 @@ func (s *Stream) Fork() (*Stream, error) {
 		fork, err := s.capture.fork(s)
 		return fork, s.fail(op, err)
 	}
-	fork, err := s.res.gpu.NewStream()
+	fork, err := s.res.gpu.NewStream(WithPriority(s.priority))
 	if err != nil {
 		return nil, err
 	}

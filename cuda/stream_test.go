@@ -119,7 +119,8 @@ var streamCases = suite.Cases{
 		require.Less(e, greatest, least)
 		for ask, want := range map[int]int{-1: -1, math.MinInt: greatest, math.MaxInt: least} {
 			var got int32
-			e.OK(suite.Must(e.GPU.NewStream(cuda.WithPriority(ask)))(e).Do(func(s driver.CUstream) error { return driver.StreamGetPriority(s, &got) }))
+			fork := suite.Must(suite.Must(e.GPU.NewStream(cuda.WithPriority(ask)))(e).Fork())(e)
+			e.OK(fork.Do(func(s driver.CUstream) error { return driver.StreamGetPriority(s, &got) }))
 			assert.EqualValues(e, want, got)
 		}
 	},
@@ -151,6 +152,44 @@ var streamCases = suite.Cases{
 		other := e.Open(0)
 		e.OK(other.Stream().HostFunc(func() error { return io.EOF }))
 		refused(e, other.GPU.Close(), io.EOF, "close GPU")
+	},
+	"a dropped Done channel loses no error": func(e *suite.Env) {
+		s := e.Stream()
+		open := e.Gate(s)
+		e.OK(s.HostFunc(func() error { return io.EOF }))
+		e.Pending(s.Done())
+		last := s.Done()
+		open()
+		refused(e, e.Await(last), io.EOF)
+		e.OK(s.Wait(e.Context()))
+	},
+	"polling Done finds an idle stream or event whose handle was given out": func(e *suite.Env) {
+		s, event := e.Stream(), suite.Must(e.GPU.NewEvent())(e)
+		require.NotZero(e, s.Handle())
+		require.NotZero(e, event.Handle())
+		e.OK(errors.Join(s.Record(event), s.Wait(e.Context())))
+		assert.Len(e, s.Done(), 1)
+		assert.Len(e, event.Done(), 1)
+	},
+	"an event recorded in a capture is refused outside": func(e *suite.Env) {
+		s, event := e.Stream(), suite.Must(e.GPU.NewEvent())(e)
+		suite.Must(e.GPU.Capture(func(s *cuda.Stream) error { return s.Record(event) }))(e)
+		_, err := event.Since(event)
+		for _, err := range []error{err, event.Wait(e.Context()), e.Await(event.Done()), s.WaitEvent(event)} {
+			refused(e, err, errors.ErrUnsupported, "recorded in a capture")
+		}
+		e.OK(errors.Join(s.Record(event), event.Wait(e.Context())))
+	},
+	"a host function keeps what it names": func(e *suite.Env) {
+		s, h := e.Stream(), suite.Must(cuda.AllocHost[uint32](e.GPU, 1))(e)
+		data, got := h.Data(), uint32(0)
+		data[0] = 5
+		open := e.Gate(s)
+		e.OK(errors.Join(s.HostFunc(func() error { got = data[0]; return nil }, h), h.Close()))
+		suite.Must(cuda.AllocHost[uint32](e.GPU, 1))(e) // it would reuse and zero the memory
+		open()
+		e.OK(s.Wait(e.Context()))
+		assert.EqualValues(e, 5, got)
 	},
 	"a host function may only close": func(e *suite.Env) {
 		s, b, k := e.Stream(), e.Words(1), e.Kernel("empty")

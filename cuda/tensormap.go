@@ -68,6 +68,15 @@ func NewTensorMap[T any](b *Buffer[T], t Tiling) (m *TensorMap, err error) {
 }
 
 // The copy engine's limits.
+// Encoded returns the driver's form, to put in a struct or in device memory. Work
+// that gets only this does not keep the buffer alive; see [Stream.Keep].
+func (m *TensorMap) Encoded() driver.CUtensorMap {
+	if m == nil {
+		return driver.CUtensorMap{}
+	}
+	return m.encoded
+}
+
 const (
 	maxRank     = 5
 	maxTile     = 256 // elements in each dimension

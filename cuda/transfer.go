@@ -12,26 +12,25 @@ import (
 	"github.com/purecuda/purecuda/internal/ctxcall"
 )
 
-// tuning shapes staged copies.
-var tuning = struct {
-	stageFrom, maxWorkers, chunk int
-	shared                       driver.CUstream
-	up, down                     func(dst, src []byte) int
-}{stageFrom: 256 << 10, maxWorkers: 16}
+const (
+	// stageFrom is the size from which staging beats the driver's own copy.
+	stageFrom = 256 << 10
+	// shareFrom is the size from which it pays to wake more goroutines.
+	shareFrom = 2 << 20
+	// maxWorkers is about what it takes to fill the bus.
+	maxWorkers = 16
+)
 
 // plan returns the chunk size and the number of goroutines for a transfer. The
 // device spends some microseconds on each chunk, which favours large ones, and
 // idles until the first is filled, which favours small ones: the square root
-// balances the two. Waking a goroutine pays only from a few megabytes on.
+// balances the two.
 func (s *staging) plan(size int) (chunk, workers int) {
 	chunk = min(max(int(256*math.Sqrt(float64(size)))&^4095, 4096), s.chunkSize)
-	if tuning.chunk > 0 {
-		chunk = tuning.chunk
-	}
-	if size < 2<<20 {
+	if size < shareFrom {
 		return chunk, 1
 	}
-	return chunk, min(runtime.GOMAXPROCS(0), cap(s.leases), tuning.maxWorkers, size/(2*chunk))
+	return chunk, min(runtime.GOMAXPROCS(0), cap(s.leases), maxWorkers, size/(2*chunk))
 }
 
 // transfer is a copy through pinned chunks. One core's memcpy is far slower than
@@ -105,19 +104,6 @@ var errExited = errors.New("the reader or writer ended its goroutine")
 func (s *staging) work(ctx context.Context, st *stage, t *transfer) {
 	g := s.gpu
 	err := errExited
-	if tuning.shared != 0 {
-		own := st.stream
-		st.stream = tuning.shared
-		if t.dir == toDevice {
-			err = g.stageUp(ctx, st, t)
-		} else {
-			err = g.stageDown(ctx, st, t)
-		}
-		t.abort(errors.Join(err, ctxcall.EventSynchronize(g.ctx, st.moved[0]), ctxcall.EventSynchronize(g.ctx, st.moved[1])))
-		st.stream = own
-		s.put(st)
-		return
-	}
 	defer func() {
 		t.abort(err)
 		t.abort(g.synchronize(st.stream))

@@ -65,12 +65,12 @@ func (q *queue) spin(epoch uint64) (over bool) {
 	}
 }
 
-// notify returns a channel that gets result() once epoch is complete.
-func (q *queue) notify(epoch uint64, result func() error) <-chan error {
+// notify returns a channel on which send puts one result once epoch is complete.
+func (q *queue) notify(epoch uint64, send func(chan error)) <-chan error {
 	c := make(chan error, 1)
 	raise(&q.awaited, epoch)
 	q.then(epoch, func() {
-		c <- result()
+		send(c)
 		close(c)
 	})
 	return c

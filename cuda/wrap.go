@@ -38,19 +38,18 @@ func wrapContext(ctx driver.CUcontext, done func(), options []Option) (*GPU, err
 	}
 	for _, d := range devices {
 		if d.handle == handle {
-			return newGPU(d, ctx, s, func() error { return callDone(done) })
+			return newGPU(d, ctx, s, func(g *GPU) error { return g.callDone(done) })
 		}
 	}
 	return nil, invalid("its device, %d, is not among the visible ones", handle)
 }
 
-func callDone(done func()) error {
+func (g *GPU) callDone(done func()) error {
 	if done == nil {
 		return nil
 	}
-	const scope = "done function"
-	defer enterScope(scope)()
-	return guarded(scope, func() error {
+	defer g.enterScope(doneScope)()
+	return guarded(doneScope, func() error {
 		done()
 		return nil
 	})
@@ -61,7 +60,7 @@ func (g *GPU) handingBack(done func()) func() error {
 	return func() error {
 		if done != nil { // not on the reaper, which it could hold up or call into
 			g.notices.Go(func() {
-				call := sync.OnceValue(func() error { return callDone(done) })
+				call := sync.OnceValue(func() error { return g.callDone(done) })
 				err := g.withContext(call)
 				g.reaper.report(cmp.Or(call(), err)) // even if the context could not be set
 			})

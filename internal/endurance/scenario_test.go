@@ -216,7 +216,7 @@ var scenarios = []scenario{
 		g := keep(cuda.WrapContext(p.gpu.Handle(), func() {}))(p)
 		if !p.failed {
 			wrapped, event := keep(g.WrapStream(s.Handle(), func() {}))(p), keep(g.WrapEvent(e.Handle(), nil))(p)
-			p.do(p.increment(wrapped, keep(cuda.WrapBuffer[uint32](g, b.Ptr(), 1, nil))(p)), wrapped.Record(event), event.Wait(p.Context()))
+			p.do(p.increment(wrapped, keep(cuda.WrapBuffer[uint32](g, b.Ptr(), 1, nil))(p)), wrapped.Record(event), event.Wait(p.Context()), <-wrapped.Done())
 		}
 		p.do(g.Close())
 		p.expect(b, 2)

@@ -7,8 +7,8 @@
 //
 // C may call back into Go on the same goroutine, and the Go stack may then
 // move. So no argument may point into a Go stack. The Call functions take
-// plain integers and do not see to that: their callers are marked
-// go:uintptrescapes, which moves the pointees to the heap and keeps them alive.
+// plain integers and do not see to that: their callers have the uintptrescapes
+// directive, which moves the pointees to the heap and keeps them alive.
 package ffi
 
 import (

@@ -87,8 +87,9 @@ func TestInstallFromGit(t *testing.T) {
 
 func TestInstallFromClone(t *testing.T) {
 	user, clone := newUser(t), copyCheckout(t)
-	user.run("go", "mod", "edit", "-replace", module+"="+clone)
-	user.run("go", "get", module+"/cuda")
+	user.run("go", "mod", "edit", "-require", module+"@v0.0.0", "-replace", module+"="+clone)
+	write(t, filepath.Join(user.dir, "main.go"), readmeProgram(t))
+	user.run("go", "build", "-mod=mod")
 	user.in(clone).run("go", "install", "./cmd/cudainfo")
 	checkInstall(user)
 }

@@ -153,7 +153,7 @@ func models() map[string]model {
 		"cuStreamCreate":             bind2((*call).streamCreate).with(currentContext),
 		"cuStreamCreateWithPriority": bind3((*call).streamCreateWithPriority).with(currentContext),
 		"cuStreamDestroy_v2":         bind1((*call).streamDestroy),
-		"cuStreamQuery":              bind1((*call).streamQuery),
+		"cuStreamQuery":              bind1((*call).streamQuery).with(inCallback),
 		"cuStreamSynchronize":        bind1((*call).streamSynchronize),
 		"cuStreamWaitEvent":          bind3((*call).streamWaitEvent),
 		"cuStreamAddCallback":        bind4((*call).streamAddCallback),

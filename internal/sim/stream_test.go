@@ -1,6 +1,7 @@
 package sim_test
 
 import (
+	"cmp"
 	"errors"
 	"sync"
 	"sync/atomic"
@@ -138,16 +139,18 @@ func hostFunctions(r *rig) {
 	entered, proceed, second := make(chan uint32), make(chan struct{}), make(chan error, 1)
 	unblock := sync.OnceFunc(func() { close(proceed) })
 	defer unblock()
-	var inside error
+	var query, alloc error
 	r.ok(r.add(a, addr, 1))
 	r.NoError(r.hostFunc(a, func() {
-		inside = driver.StreamQuery(c)
+		query = driver.StreamQuery(c)
+		alloc = cmp.Or(driver.CtxSetCurrent(r.ctx), driver.MemAlloc(new(driver.CUdeviceptr), 4))
 		entered <- word.Load()
 		<-proceed
 	}))
 	r.ok(r.add(a, addr, 1))
 	same(r, 1, <-entered)
-	r.is(inside, driver.CUDA_ERROR_NOT_PERMITTED)
+	r.ok(query)
+	r.is(alloc, driver.CUDA_ERROR_NOT_PERMITTED)
 
 	r.NoError(r.callback(b, func(s driver.CUstream, status driver.CUresult) {
 		same(r, b, s)
