@@ -67,7 +67,6 @@ func NewTensorMap[T any](b *Buffer[T], t Tiling) (m *TensorMap, err error) {
 	return m, err
 }
 
-// The copy engine's limits.
 // Encoded returns the driver's form, to put in a struct or in device memory. Work
 // that gets only this does not keep the buffer alive; see [Stream.Keep].
 func (m *TensorMap) Encoded() driver.CUtensorMap {
@@ -77,6 +76,7 @@ func (m *TensorMap) Encoded() driver.CUtensorMap {
 	return m.encoded
 }
 
+// The copy engine's limits.
 const (
 	maxRank     = 5
 	maxTile     = 256 // elements in each dimension
