@@ -25,7 +25,7 @@ const (
 	// slowPause serves when only releases are pending.
 	slowPause = time.Millisecond
 	// After patience without news, the pause grows by a 4,000th of the wait.
-	patience = 250 * time.Millisecond
+	patience = 2 * time.Second
 	// pausePerQueue keeps polling many streams to a small share of a core.
 	pausePerQueue = 5 * time.Microsecond
 )
