@@ -16,7 +16,10 @@ func Copy[T any](dst, src Memory[T]) error {
 	err := checkCopy(to, from, sizeOf[T]())
 	if err == nil {
 		uses := []*resource{to.res, from.res}
-		err = g.run(uses, uses, func(stream driver.CUstream) error { return g.copy(to, from, stream) })
+		err = g.onLane(uses, func(q *queue) error {
+			q.expectCopy(to.size)
+			return q.run(uses, func(stream driver.CUstream) error { return g.copy(to, from, stream) })
+		})
 	}
 	return g.fail("copy", err)
 }
@@ -39,6 +42,9 @@ func CopyOn[T any](s *Stream, dst, src Memory[T]) error {
 	case errFrom != nil && to.res.onHost:
 		err = errFrom
 	default:
+		if s.capture == nil {
+			s.queue.expectCopy(to.size)
+		}
 		err = s.submit([]*resource{to.res, from.res}, func(stream driver.CUstream) error { return g.copy(to, from, stream) })
 	}
 	return g.fail("copy", err)

@@ -107,15 +107,17 @@ func settleAll(ctx context.Context, list []*resource) error {
 // run does w on a default stream, and returns when it is complete. The memory
 // is the part of uses whose queued work must come first.
 func (g *GPU) run(memory, uses []*resource, w work) error {
-	return g.onLane(memory, func(q *queue) error {
-		epoch, err := q.submit(uses, true, w)
-		if epoch == 0 {
-			return err
-		}
-		// Even work that failed may have queued a part.
-		if waitErr := q.wait(context.Background(), epoch); err == nil {
-			err = waitErr
-		}
+	return g.onLane(memory, func(q *queue) error { return q.run(uses, w) })
+}
+
+func (q *queue) run(uses []*resource, w work) error {
+	epoch, err := q.submit(uses, true, w)
+	if epoch == 0 {
 		return err
-	})
+	}
+	// Even work that failed may have queued a part.
+	if waitErr := q.wait(context.Background(), epoch); err == nil {
+		err = waitErr
+	}
+	return err
 }

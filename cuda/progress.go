@@ -14,6 +14,7 @@ import (
 type progress struct {
 	polling sync.Mutex    // held to query markers; only ever tried
 	slow    atomic.Uint64 // an epoch that outlasted a waiter's spin
+	linger  atomic.Int64  // nanoseconds that the next waiter may spin longer
 	awaited atomic.Uint64 // the latest epoch that a goroutine waits for
 
 	watchMu sync.Mutex

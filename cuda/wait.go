@@ -11,6 +11,17 @@ import (
 // for which the poller's latency would show.
 const spinTime = 150 * time.Microsecond
 
+// expectCopy lets the next waiter spin through a copy of that size. Unlike a
+// kernel's, its length can be guessed, and up to maxLinger the poller's latency
+// would cost more than a fiftieth of the rate.
+func (q *queue) expectCopy(size int) {
+	const (
+		slowBus   = 10 // bytes per nanosecond
+		maxLinger = 3 * time.Millisecond
+	)
+	q.linger.Store(min(int64(size/slowBus), int64(maxLinger)))
+}
+
 // spinners counts the goroutines that are in spin.
 var spinners atomic.Int32
 
@@ -51,6 +62,10 @@ func (q *queue) spin(epoch uint64) (over bool) {
 	if n := int(spinners.Add(1)); n > 1 && n > runtime.GOMAXPROCS(0)/2 {
 		return false
 	}
+	limit := spinTime
+	if q.linger.Load() != 0 {
+		limit += time.Duration(q.linger.Swap(0))
+	}
 	for start := time.Now(); ; {
 		for range 8 {
 			q.poll(epoch)
@@ -58,7 +73,7 @@ func (q *queue) spin(epoch uint64) (over bool) {
 				return true
 			}
 		}
-		if time.Since(start) > spinTime {
+		if time.Since(start) > limit {
 			q.slow.Store(min(q.done.Load(), epoch-1) + 1)
 			return q.gpu.Err() != nil
 		}
