@@ -11,34 +11,48 @@ import (
 	"github.com/purecuda/purecuda/internal/table"
 )
 
-// The generated functions call these; driver's call.go explains the pragma.
+// The generated functions call these; driver's call.go explains the pragma. The
+// two repeat each other because one more level of calls costs a few percent.
 
 //go:uintptrescapes
 func call6(ctx driver.CUcontext, id table.ID, a1, a2, a3, a4, a5, a6 uintptr) error {
-	return call(ctx, id, &ffi.InFrame{Args: [ffi.MaxArgs]uintptr{a1, a2, a3, a4, a5, a6}})
-}
-
-//go:uintptrescapes
-func call16(ctx driver.CUcontext, id table.ID, a1, a2, a3, a4, a5, a6, a7, a8, a9, a10, a11, a12, a13, a14, a15, a16 uintptr) error {
-	return call(ctx, id, &ffi.InFrame{Args: [ffi.MaxArgs]uintptr{a1, a2, a3, a4, a5, a6, a7, a8, a9, a10, a11, a12, a13, a14, a15, a16}})
-}
-
-func call(ctx driver.CUcontext, id table.ID, f *ffi.InFrame) error {
-	f.Context = uintptr(ctx)
-	f.Fn, f.GetCurrent, f.SetCurrent = table.Addr(id), table.Addr(table.CtxGetCurrent), table.Addr(table.CtxSetCurrent)
-	if f.Fn == 0 || f.GetCurrent == 0 || f.SetCurrent == 0 {
+	f := &ffi.InFrame{Args: [ffi.MaxArgs]uintptr{a1, a2, a3, a4, a5, a6}, Context: uintptr(ctx)}
+	if !bind(id, f) {
 		if err := resolve(id, f); err != nil {
 			return err
 		}
 	}
-	switch code := ffi.CallIn(f); {
-	case code == 0:
-		return nil
-	case code > 0 && code&ffi.SwitchFailed != 0:
-		return fmt.Errorf("%s was not called: %w", table.Symbols[id].Name, table.CallError(table.CtxSetCurrent, code&^ffi.SwitchFailed))
-	default:
-		return table.CallError(id, code)
+	if code := ffi.CallIn(f); code != 0 {
+		return failure(id, code)
 	}
+	return nil
+}
+
+//go:uintptrescapes
+func call16(ctx driver.CUcontext, id table.ID, a1, a2, a3, a4, a5, a6, a7, a8, a9, a10, a11, a12, a13, a14, a15, a16 uintptr) error {
+	f := &ffi.InFrame{Args: [ffi.MaxArgs]uintptr{a1, a2, a3, a4, a5, a6, a7, a8, a9, a10, a11, a12, a13, a14, a15, a16}, Context: uintptr(ctx)}
+	if !bind(id, f) {
+		if err := resolve(id, f); err != nil {
+			return err
+		}
+	}
+	if code := ffi.CallIn(f); code != 0 {
+		return failure(id, code)
+	}
+	return nil
+}
+
+// bind fills in the addresses, and reports whether the table had them all.
+func bind(id table.ID, f *ffi.InFrame) bool {
+	f.Fn, f.GetCurrent, f.SetCurrent = table.Addr(id), table.Addr(table.CtxGetCurrent), table.Addr(table.CtxSetCurrent)
+	return f.Fn != 0 && f.GetCurrent != 0 && f.SetCurrent != 0
+}
+
+func failure(id table.ID, code int32) error {
+	if code > 0 && code&ffi.SwitchFailed != 0 {
+		return fmt.Errorf("%s was not called: %w", table.Symbols[id].Name, table.CallError(table.CtxSetCurrent, code&^ffi.SwitchFailed))
+	}
+	return table.CallError(id, code)
 }
 
 func resolve(id table.ID, f *ffi.InFrame) (err error) {

@@ -7,8 +7,8 @@ import (
 	"unsafe"
 )
 
-// The frame may stay on the Go stack: a trampoline copies it before its first
-// C call and never touches it again.
+// The frame and its arguments may stay on the Go stack: a trampoline copies them
+// before its first C call and never touches them again.
 //
 //go:linkname cgocall runtime.cgocall
 //go:noescape
@@ -26,7 +26,7 @@ type frame6 struct {
 type frame16 struct {
 	_      structs.HostLayout
 	fn     uintptr
-	args   [MaxArgs]uintptr
+	args   *[MaxArgs]uintptr
 	floats [2]float32
 }
 
@@ -37,8 +37,9 @@ func Call6(fn, a1, a2, a3, a4, a5, a6 uintptr) int32 {
 			return r
 		}
 	}
-	f := frame6{fn: fn, args: [6]uintptr{a1, a2, a3, a4, a5, a6}}
-	return cgocall(call6Entry, unsafe.Pointer(&f))
+	// Assigned to a variable, the literal would be built elsewhere and copied, and
+	// reading words in pairs just after writing them singly stalls the processor.
+	return cgocall(call6Entry, unsafe.Pointer(&frame6{fn: fn, args: [6]uintptr{a1, a2, a3, a4, a5, a6}}))
 }
 
 // Call16 is Call6 for up to MaxArgs arguments.
@@ -48,15 +49,14 @@ func Call16(fn uintptr, args *[MaxArgs]uintptr) int32 {
 			return r
 		}
 	}
-	f := frame16{fn: fn, args: *args}
-	return cgocall(call16Entry, unsafe.Pointer(&f))
+	return cgocall(call16Entry, unsafe.Pointer(&frame16{fn: fn, args: args}))
 }
 
 // CallFloats calls a function that takes ints (1 or 2) integers, then one or
 // two floats.
 func CallFloats(fn uintptr, ints int, a1, a2 uintptr, f1, f2 float32) int32 {
 	_ = ints // floats have registers of their own here
-	f := frame16{fn: fn, args: [MaxArgs]uintptr{a1, a2}, floats: [2]float32{f1, f2}}
+	f := frame16{fn: fn, args: &[MaxArgs]uintptr{a1, a2}, floats: [2]float32{f1, f2}}
 	return cgocall(call16Entry, unsafe.Pointer(&f))
 }
 

@@ -40,11 +40,13 @@ TEXT call6<>(SB), NOSPLIT|NOFRAME, $0
 GLOBL ·call16Entry(SB), NOPTR|RODATA, $8
 DATA ·call16Entry(SB)/8, $call16<>(SB)
 TEXT call16<>(SB), NOSPLIT, $80
-	COPY_STACK_ARGS(frame16_args)
-	MOVSS (frame16_floats+0)(DI), X0
-	MOVSS (frame16_floats+4)(DI), X1
-	MOVQ  frame16_fn(DI), R10
-	LOAD_ARGS(frame16_args, DI)
+	MOVQ  DI, AX
+	MOVQ  frame16_args(AX), DI
+	COPY_STACK_ARGS(0)
+	MOVSS (frame16_floats+0)(AX), X0
+	MOVSS (frame16_floats+4)(AX), X1
+	MOVQ  frame16_fn(AX), R10
+	LOAD_ARGS(0, DI)
 	CALL  R10
 	RET
 

@@ -51,12 +51,12 @@ GLOBL ·call16Entry(SB), NOPTR|RODATA, $8
 DATA ·call16Entry(SB)/8, $call16<>(SB)
 TEXT call16<>(SB), NOSPLIT|NOFRAME, $0
 	ENTER(64)
-	MOVD  R0, R9
-	COPY_STACK_ARGS(frame16_args)
-	LOAD_ARGS(frame16_args, R9)
-	FMOVS (frame16_floats+0)(R9), F0
-	FMOVS (frame16_floats+4)(R9), F1
-	MOVD  frame16_fn(R9), R10
+	FMOVS (frame16_floats+0)(R0), F0
+	FMOVS (frame16_floats+4)(R0), F1
+	MOVD  frame16_fn(R0), R10
+	MOVD  frame16_args(R0), R9
+	COPY_STACK_ARGS(0)
+	LOAD_ARGS(0, R9)
 	CALL  (R10)
 	LEAVE(64)
 
