@@ -35,6 +35,10 @@ func launch2(s *session) {
 	}, func(w *stopwatch) {
 		w.set(c.Queue(p.ops, raw))
 		launched += p.ops
+	}, func(w *stopwatch) {
+		w.set(c.Cgo(p.ops, raw))
+		r.sync(raw)
+		launched += p.ops
 	})
 	expect("the counter", read(total), uint32(launched)*step)
 }
@@ -58,6 +62,10 @@ func launch16(s *session) {
 		launched += p.ops
 	}, func(w *stopwatch) {
 		w.set(c.Queue(p.ops, raw))
+		launched += p.ops
+	}, func(w *stopwatch) {
+		w.set(c.Cgo(p.ops, raw))
+		r.sync(raw)
 		launched += p.ops
 	})
 	for i, total := range t {
@@ -85,7 +93,7 @@ func launchThreads(s *session) {
 		launched += p.ops
 	}
 	t := s.compare(p, ours, func(w *stopwatch) {
-		w.set(c.Threads(each, raw, false))
+		w.set(c.Threads(each, raw, native.WaitUntimed))
 		launched += p.ops
 	})
 	rate := func(t sample) string { return fmt.Sprintf("%.0fk/s%s", 1e6/t.median(), t.spread()) }
@@ -162,6 +170,10 @@ func replay(s *session) {
 			replayed += p.ops
 		}, func(w *stopwatch) {
 			w.set(native.Replay(r.ctx, exec, raw, p.ops))
+			replayed += p.ops
+		}, func(w *stopwatch) {
+			w.set(native.CgoReplay(r.ctx, exec, raw, p.ops))
+			r.sync(raw)
 			replayed += p.ops
 		})
 		expect("the counter", read(total), uint32(replayed*nodes)*step)

@@ -176,8 +176,13 @@ func (s *session) noAllocations(allocs float64) string {
 	return perOp(allocs) + " " + s.verdict("0", allocs == 0)
 }
 
-// against prints ours beside C, with a limit on the ratio of their times.
-func (s *session) against(name string, p plan, limit float64, allocs func(float64) string, ours, c side) {
-	t := s.compare(p, ours, c)
-	s.print(name, t[0].String(), "C "+t[1].String(), s.atMost(t[0].over(t[1]), limit), allocs(p.allocations(ours)))
+// against prints ours beside C, with a limit on the ratio of their times, and
+// then the same calls through bare cgo, if given.
+func (s *session) against(name string, p plan, limit float64, allocs func(float64) string, ours, c side, cgo ...side) {
+	t := s.compare(p, append([]side{ours, c}, cgo...)...)
+	cells := []string{t[0].String(), "C " + t[1].String(), s.atMost(t[0].over(t[1]), limit), allocs(p.allocations(ours))}
+	for _, bare := range t[2:] {
+		cells = append(cells, fmt.Sprintf("cgo %v, x%.3f of C", bare, bare.over(t[1])))
+	}
+	s.print(name, cells...)
 }

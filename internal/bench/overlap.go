@@ -12,6 +12,7 @@ import (
 	"unsafe"
 
 	"github.com/purecuda/purecuda/driver"
+	"github.com/purecuda/purecuda/internal/bench/native"
 	"github.com/purecuda/purecuda/ptds"
 )
 
@@ -31,10 +32,10 @@ func overlap(s *session) {
 		}
 		check(json.Unmarshal(out, &samples[on]))
 	}
-	for i, name := range []string{"driver", "cuda", "C"} {
+	for i, name := range []string{"driver", "cuda", "C", "ahead", "ahead/C"} {
 		off, on := samples[0][i], samples[1][i]
 		gain := fmt.Sprintf("x%.3f", off.over(on))
-		if name != "C" {
+		if i < 2 {
 			gain = s.atLeast(off.over(on), 12)
 		}
 		s.print("overlap/"+name, "variable off "+duration(off.median())+" (one run)", "on "+on.String(), gain)
@@ -42,13 +43,14 @@ func overlap(s *session) {
 }
 
 // overlapChild prints its samples as JSON: pinned goroutines that call package
-// driver, unpinned ones that call GPU.Launch, and C threads.
+// driver, unpinned ones that call GPU.Launch, and C threads, which all wait for
+// each kernel; then the first and the last again, queueing all ten ahead.
 func overlapChild(s *session) {
 	const workers = 16
 	r, each, length := s.open(), 1, time.Duration(0)
 	k, b := r.kernel("spin"), r.counter()
 	function := k.Handle()
-	throughDriver := func(int) {
+	throughDriver := func(waits native.Waits) {
 		check(ptds.Pinned(func() error {
 			check(driver.CtxSetCurrent(r.ctx))
 			// Taking their addresses for the call moves the arguments to the heap.
@@ -56,6 +58,9 @@ func overlapChild(s *session) {
 			params := []unsafe.Pointer{unsafe.Pointer(&ptr), unsafe.Pointer(&ns)}
 			for range each {
 				check(driver.LaunchKernel(function, 1, 1, 1, 1, 1, 1, 0, 0, &params[0], nil))
+				if waits == native.WaitEach {
+					check(driver.StreamSynchronize(0))
+				}
 			}
 			return driver.StreamSynchronize(0)
 		}))
@@ -66,12 +71,17 @@ func overlapChild(s *session) {
 			check(r.Launch(k, single, buffers[i], length))
 		}
 	}
+	pinned := func(waits native.Waits) side {
+		return func(w *stopwatch) { w.took = together(workers, func(int) { throughDriver(waits) }) }
+	}
+	threads := func(waits native.Waits) side {
+		return func(w *stopwatch) {
+			w.set(r.inC(k, uint64(b.Ptr()), uint64(length)).Threads(each, make([]driver.CUstream, workers), waits))
+		}
+	}
 	sides := []side{
-		func(w *stopwatch) { w.took = together(workers, throughDriver) },
-		func(w *stopwatch) { w.took = together(workers, throughCUDA) },
-		func(w *stopwatch) {
-			w.set(r.inC(k, uint64(b.Ptr()), uint64(length)).Threads(each, make([]driver.CUstream, workers), true))
-		},
+		pinned(native.WaitEach), func(w *stopwatch) { w.took = together(workers, throughCUDA) }, threads(native.WaitEach),
+		pinned(native.WaitLast), threads(native.WaitLast),
 	}
 	length = 500 * time.Microsecond
 	for _, warmUp := range sides {

@@ -8,6 +8,7 @@ import (
 	"github.com/purecuda/purecuda/cuda"
 	"github.com/purecuda/purecuda/driver"
 	"github.com/purecuda/purecuda/internal/bench/native"
+	"github.com/purecuda/purecuda/internal/ctxcall"
 )
 
 // single is the shape of every launch.
@@ -33,6 +34,8 @@ func (r *rig) stream() *cuda.Stream { return must(r.NewStream()) }
 // rawStream is a stream for C. Ours stay private, as in a program that never
 // asks for a handle.
 func (r *rig) rawStream() driver.CUstream { return r.stream().Handle() }
+
+func (r *rig) sync(raw driver.CUstream) { check(ctxcall.StreamSynchronize(r.ctx, raw)) }
 
 // counter is a word of device memory that starts at zero.
 func (r *rig) counter() *cuda.Buffer[uint32] { return must(cuda.Upload(r.GPU, []uint32{0})) }

@@ -55,8 +55,25 @@ int version_once_in(uintptr_t ctx, int *version) {
 	uintptr_t found;
 	int code = CALL(CtxGetCurrent, &found);
 	if (!code && found != ctx) code = CALL(CtxSetCurrent, ctx);
-	return code ? code : CALL(DriverGetVersion, version);
+	if (code) return code;
+	code = CALL(DriverGetVersion, version);
+	if (found && found != ctx) CALL(CtxSetCurrent, found);
+	return code;
 }
+
+int set_current(uintptr_t ctx) { return CALL(CtxSetCurrent, ctx); }
+
+static launch staged;
+static void *staged_params[16];
+
+void stage_launch(launch l) {
+	staged = l;
+	for (int i = 0; i < 16; i++) staged_params[i] = &staged.args[i];
+}
+
+int launch_once(uintptr_t stream) { return CALL(LaunchKernel, staged.function, 1, 1, 1, 1, 1, 1, 0, stream, staged_params, NULL); }
+
+int replay_once(uintptr_t exec, uintptr_t stream) { return CALL(GraphLaunch, exec, stream); }
 
 outcome version_loop(int n, int want) {
 	int version = 0;
@@ -87,7 +104,7 @@ typedef struct {
 	pthread_t thread;
 	launch l;
 	uintptr_t stream;
-	int n, time_sync;
+	int n, waits;
 	atomic_int *absent;
 	int64_t start, end;
 	outcome result;
@@ -98,11 +115,11 @@ static outcome work(worker *w) {
 	for (--*w->absent; *w->absent > 0;) sched_yield();
 	if (code) return (outcome){.failed = "cuCtxSetCurrent", .code = code};
 	w->start = now();
-	outcome o = launches(&w->l, &w->stream, 1, w->n, 0);
+	outcome o = launches(&w->l, &w->stream, 1, w->n, w->waits == WAIT_EACH);
 	w->end = now();
 	if (o.failed) return o;
 	TRY(StreamSynchronize, w->stream);
-	if (w->time_sync) w->end = now();
+	if (w->waits != WAIT_UNTIMED) w->end = now();
 	return o;
 }
 
@@ -111,14 +128,14 @@ static void *run_worker(void *w) {
 	return NULL;
 }
 
-outcome launch_threads(launch l, const uintptr_t *streams, int count, int n, int time_sync) {
+outcome launch_threads(launch l, const uintptr_t *streams, int count, int n, int waits) {
 	worker workers[count];
 	atomic_int absent = count;
 	outcome o = {0};
 	int started = 0;
 	for (; started < count; started++) {
 		worker *w = &workers[started];
-		*w = (worker){.l = l, .stream = streams[started], .n = n, .time_sync = time_sync, .absent = &absent};
+		*w = (worker){.l = l, .stream = streams[started], .n = n, .waits = waits, .absent = &absent};
 		if ((o.code = pthread_create(&w->thread, NULL, run_worker, w))) {
 			o.failed = "pthread_create";
 			absent = 0;

@@ -23,15 +23,22 @@ typedef struct {
 	uint64_t args[16];
 } launch;
 
+// When the threads of launch_threads wait.
+enum { WAIT_UNTIMED, WAIT_LAST, WAIT_EACH };
+
 typedef struct watcher watcher;
 
 int64_t now(void);
 uintptr_t stand_in(int which);
 int version_once(int *version);
 int version_once_in(uintptr_t ctx, int *version);
+int set_current(uintptr_t ctx);
+void stage_launch(launch l);
+int launch_once(uintptr_t stream);
+int replay_once(uintptr_t exec, uintptr_t stream);
 outcome version_loop(int n, int want);
 outcome launch_loop(launch l, const uintptr_t *streams, int count, int n, int sync_each);
-outcome launch_threads(launch l, const uintptr_t *streams, int count, int n, int time_sync);
+outcome launch_threads(launch l, const uintptr_t *streams, int count, int n, int waits);
 outcome graph_loop(uintptr_t ctx, uintptr_t exec, uintptr_t stream, int n);
 outcome alloc_loop(uintptr_t ctx, uintptr_t stream, size_t even, size_t odd, int n);
 outcome pageable_loop(uintptr_t ctx, uint64_t device, void *host, size_t size, int up, int n);

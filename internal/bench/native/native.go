@@ -13,6 +13,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"runtime"
 	"time"
 	"unsafe"
 
@@ -119,10 +120,55 @@ func (l Launch) Sync(n int, stream driver.CUstream) (time.Duration, error) {
 	return result(C.launch_loop(l.c(), handles([]driver.CUstream{stream}), 1, C.int(n), 1))
 }
 
-// Threads makes n launches on each stream, from a thread each, and waits. The
-// time runs from the first launch to the last, or with timeWait to the end.
-func (l Launch) Threads(n int, streams []driver.CUstream, timeWait bool) (time.Duration, error) {
-	return result(C.launch_threads(l.c(), handles(streams), C.int(len(streams)), C.int(n), flag(timeWait)))
+// Cgo is Queue from a Go loop, with a cgo call for each launch and no wait: what
+// a binding that checks nothing would cost.
+func (l Launch) Cgo(n int, stream driver.CUstream) (time.Duration, error) {
+	C.stage_launch(l.c())
+	return cgoLoop(l.Context, func() (code C.int) {
+		for ; n > 0 && code == 0; n-- {
+			code = C.launch_once(C.uintptr_t(stream))
+		}
+		return code
+	})
+}
+
+// CgoReplay is to Replay what Cgo is to Queue.
+func CgoReplay(ctx driver.CUcontext, exec driver.CUgraphExec, stream driver.CUstream, n int) (time.Duration, error) {
+	return cgoLoop(ctx, func() (code C.int) {
+		for ; n > 0 && code == 0; n-- {
+			code = C.replay_once(C.uintptr_t(exec), C.uintptr_t(stream))
+		}
+		return code
+	})
+}
+
+func cgoLoop(ctx driver.CUcontext, loop func() C.int) (time.Duration, error) {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	code := C.set_current(C.uintptr_t(ctx))
+	start := time.Now()
+	if code == 0 {
+		code = loop()
+	}
+	if code != 0 {
+		return 0, driver.CUresult(code)
+	}
+	return time.Since(start), nil
+}
+
+// Waits says when a thread waits for its stream.
+type Waits int
+
+// A thread waits after its last launch, off or on the clock, or after each.
+const (
+	WaitUntimed Waits = C.WAIT_UNTIMED
+	WaitLast    Waits = C.WAIT_LAST
+	WaitEach    Waits = C.WAIT_EACH
+)
+
+// Threads times n launches on each stream, from a thread each.
+func (l Launch) Threads(n int, streams []driver.CUstream, waits Waits) (time.Duration, error) {
+	return result(C.launch_threads(l.c(), handles(streams), C.int(len(streams)), C.int(n), C.int(waits)))
 }
 
 // Replay times n calls of cuGraphLaunch, and then waits off the clock.
