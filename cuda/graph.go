@@ -143,17 +143,25 @@ const opReplay = "replay graph"
 // Replay queues the graph's work. Its host functions' errors come back from this
 // stream's Wait.
 func (s *Stream) Replay(gr *Graph) error {
-	err := s.checkLive("the replay of another graph")
-	if err == nil {
+	var err error
+	if s == nil || !s.res.usable() || s.capture != nil {
+		err = s.checkLive("the replay of another graph")
+	}
+	if err == nil && gr.resource().owner() != s.res.gpu {
 		err = s.res.gpu.owns(gr.resource())
 	}
 	if err == nil {
-		err = s.submit([]*resource{&gr.res}, func(stream driver.CUstream) error {
-			_, err := gr.launch(stream, &s.failure)
-			return err
-		})
+		q := s.queue
+		q.mu.Lock()
+		if _, err = q.begin([]*resource{&gr.res}); err == nil {
+			_, err = gr.launch(q.handle, &s.failure)
+		}
+		q.mu.Unlock()
 	}
-	return s.fail(opReplay, err)
+	if err != nil {
+		return s.fail(opReplay, err)
+	}
+	return nil
 }
 
 // Replay runs the graph's work on the default stream, after queued work that

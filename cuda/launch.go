@@ -40,7 +40,10 @@ func (g *GPU) Launch(k *Kernel, config Config, args ...any) error {
 // Or the only argument is an *[Args]. Launch blocks while the stream is full,
 // which is at about a thousand operations.
 func (s *Stream) Launch(k *Kernel, config Config, args ...any) error {
-	err := s.resource().check()
+	var err error
+	if s == nil || !s.res.usable() {
+		err = s.resource().check()
+	}
 	switch {
 	case err != nil:
 	case s.capture != nil:

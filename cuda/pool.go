@@ -45,7 +45,9 @@ func (p *pool) alloc(size int64) (driver.CUdeviceptr, error) {
 		return block, nil
 	}
 	if more {
-		g.reaper.freeReady()
+		g.reaper.freeing.Lock()
+		g.reaper.startFrees() // the allocation's sync serves them too
+		g.reaper.freeing.Unlock()
 	}
 	return p.fresh(size)
 }

@@ -92,8 +92,10 @@ func (q *queue) submit(uses []*resource, seal bool, w work) (uint64, error) {
 // epoch. The caller holds q.mu until it has been. So a Close that comes too late
 // to be seen here finds the use, and waits for the operation.
 func (q *queue) begin(uses []*resource) (uint64, error) {
-	if err := q.sealIfWanted(); err != nil {
-		return 0, err
+	if q.wanted.Load() >= q.open.Load() || q.gpu.lost.Load() != nil {
+		if err := q.sealIfWanted(); err != nil {
+			return 0, err
+		}
 	}
 	stamp := q.stamp
 	if r := q.owner; r != nil && r.stamp.Load() != stamp {

@@ -171,16 +171,21 @@ func (g *GPU) idle() bool {
 func (p *reaper) freeReady() {
 	p.freeing.Lock()
 	defer p.freeing.Unlock()
+	if p.startFrees() {
+		p.report(p.gpu.pool.sync())
+	}
+}
+
+// startFrees is freeReady without the pool's sync, and reports whether one is
+// due. The caller holds p.freeing.
+func (p *reaper) startFrees() (freedBlocks bool) {
 	pool := &p.gpu.pool
-	for freedBlocks := false; ; {
+	for {
 		p.mu.Lock()
 		r, ok := pop(&p.ready)
 		p.mu.Unlock()
 		if !ok {
-			if freedBlocks {
-				p.report(pool.sync())
-			}
-			return
+			return freedBlocks
 		}
 		switch {
 		case p.finished:

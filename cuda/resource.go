@@ -65,6 +65,11 @@ func (r *resource) owner() *GPU {
 
 func (r *resource) errClosed() error { return fmt.Errorf("the %s is %w", r.kind, ErrClosed) }
 
+// usable is the inlined part of check: if it holds, check would return nil.
+func (r *resource) usable() bool {
+	return r.gpu != nil && r.gpu.lost.Load() == nil && !r.closed.Load() && runningHostFuncs.Load() == 0
+}
+
 // check refuses a resource that cannot be used now.
 func (r *resource) check() error {
 	if r.owner() == nil {
