@@ -50,14 +50,8 @@ func (g *GPU) finishDefault() error {
 	if g.mode == ptds.Legacy {
 		return g.synchronize(0)
 	}
-	// An operation on the thread's own stream comes after earlier legacy work.
 	// Synchronising the legacy stream itself would wait for every lane too.
-	event, err := g.markers.get(g.ctx)
-	if err == nil {
-		defer g.markers.put(event)
-		err = g.recording(event)(0)
-	}
-	if err != nil {
+	if err := g.fence(0); err != nil {
 		return errors.Join(err, g.synchronize(driver.CU_STREAM_LEGACY), g.synchronize(0))
 	}
 	return g.synchronize(0)

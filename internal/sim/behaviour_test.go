@@ -22,6 +22,7 @@ var behaviours = map[string]func(*rig){
 	"device queries":             deviceQueries,
 	"error names and log":        errorNamesAndLog,
 	"legacy stream ordering":     legacyOrdering,
+	"events and legacy work":     eventsAndLegacyWork,
 	"null stream follows mode":   nullStreamFollowsMode,
 	"per-thread stream":          perThreadStreamIsTheThreads,
 	"stream properties":          streamProperties,

@@ -56,6 +56,7 @@ type context struct {
 	busy      map[*stream]struct{}
 
 	drains  int // calls that wait for the device, and keep new work out
+	stuck   int // calls that wait for room in a stream
 	resumed sync.Cond
 }
 
@@ -99,6 +100,17 @@ func (c *call) drain(ctx *context) error {
 		ctx.resumed.Broadcast()
 	}
 	return err
+}
+
+// awaitStuck holds up a call that makes an object for as long as any thread is
+// blocked on a full stream.
+func (c *call) awaitStuck() error {
+	for c.ctx.stuck > 0 {
+		c.blocked++
+		c.ctx.resumed.Wait()
+		c.blocked--
+	}
+	return c.ctx.usable()
 }
 
 // tearDown destroys all that ctx owns. Pools, their memory and graphs are not its.

@@ -49,6 +49,9 @@ func (c *call) eventCreate(result out[uint64], flags uint32) error {
 	if flags&interprocess != 0 && flags&untimed == 0 {
 		return failf(invalidValue, "an interprocess event must have timing disabled")
 	}
+	if err := c.awaitStuck(); err != nil {
+		return err
+	}
 	result.set(c.newEvent(flags, new(recording)))
 	return nil
 }
@@ -69,6 +72,8 @@ func (c *call) eventRecordWithFlags(e *event, q queue, flags uint32) error {
 		return failf(invalidHandle, "the event and the stream belong to different contexts")
 	case q.capture != nil:
 		*e.recording = recording{capture: q.capture, tail: slices.Clone(q.tail)}
+	case e.flags&untimed != 0:
+		*e.recording = recording{op: c.enqueue(q, bookmark)}
 	default:
 		*e.recording = recording{op: c.enqueue(q, marker)}
 	}

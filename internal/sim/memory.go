@@ -76,6 +76,9 @@ func (c *call) memHostAlloc(result out[uint64], size uint64, flags uint32) error
 		result.set(0)
 		return nil
 	}
+	if err := c.awaitStuck(); err != nil {
+		return err
+	}
 	return c.allocateInto(result, pinnedMemory, size, flags|uint32(driver.CU_MEMHOSTALLOC_DEVICEMAP))
 }
 

@@ -35,7 +35,12 @@ type task struct {
 	run func(*op)
 }
 
-var marker = &task{name: "marker"}
+var (
+	marker = &task{name: "marker"}
+	// bookmark is the record of an untimed event. It queues nothing on the device,
+	// so it does not make its stream wait for the legacy one.
+	bookmark = &task{name: "marker"}
+)
 
 // An op is one run of a task. It starts once all that it comes after are done.
 type op struct {

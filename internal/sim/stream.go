@@ -69,22 +69,30 @@ func (c *call) findStream(handle uint64) (*stream, error) {
 func (c *call) findQueue(handle uint64) (queue, error) {
 	s, err := c.findStream(handle)
 	for ; err == nil; err = s.ctx.usable() {
-		var change *sync.Cond
 		switch {
 		case s.capture != nil:
 			return queue{s}, s.capture.check()
 		case s.ctx.drains > 0:
-			change = &s.ctx.resumed
+			c.blocked++
+			s.ctx.resumed.Wait()
+			c.blocked--
 		case s.depth >= queueDepth:
-			change = &s.room
+			c.awaitRoom(s)
 		default:
 			return queue{s}, c.checkLegacyUse(s)
 		}
-		c.blocked++
-		change.Wait()
-		c.blocked--
 	}
 	return queue{}, err
+}
+
+func (c *call) awaitRoom(s *stream) {
+	c.blocked++
+	s.ctx.stuck++
+	s.room.Wait()
+	c.blocked--
+	if s.ctx.stuck--; s.ctx.stuck == 0 {
+		s.ctx.resumed.Broadcast()
+	}
 }
 
 // predecessors calls f for each op that new work on s must come after. The
@@ -130,7 +138,11 @@ func (c *call) submit(q queue, t *task, also ...*op) (*op, error) {
 func (c *call) enqueue(q queue, t *task, also ...*op) *op {
 	s := q.stream
 	o := c.newOp(s.ctx, t)
-	s.predecessors(o.after)
+	if t == bookmark && s != s.ctx.legacy {
+		o.after(s.last)
+	} else {
+		s.predecessors(o.after)
+	}
 	for _, earlier := range also {
 		o.after(earlier)
 	}
@@ -160,6 +172,9 @@ func (c *call) streamCreate(result out[uint64], flags uint32) error {
 func (c *call) streamCreateWithPriority(result out[uint64], flags uint32, priority int32) error {
 	if flags&^uint32(driver.CU_STREAM_NON_BLOCKING) != 0 {
 		return badFlags(flags)
+	}
+	if err := c.awaitStuck(); err != nil {
+		return err
 	}
 	s := c.newStream(c.ctx, 0)
 	s.handle = c.streams.add(s)

@@ -37,6 +37,22 @@ func legacyOrdering(r *rig) {
 	open()
 }
 
+func eventsAndLegacyWork(r *rig) {
+	for _, s := range []driver.CUstream{r.stream(0), driver.CU_STREAM_PER_THREAD} {
+		untimed, timed := r.event(driver.CU_EVENT_DISABLE_TIMING), r.event(0)
+		open := r.block(driver.CU_STREAM_LEGACY)
+		r.ok(driver.EventRecord(untimed, s))
+		time.Sleep(pause)
+		r.ok(driver.EventQuery(untimed), "an untimed event on stream %#x overtakes legacy work", s)
+		r.ok(driver.EventRecord(timed, s))
+		r.ok(driver.EventRecord(untimed, s))
+		r.stillBusy(s, "a timed event on stream %#x waits for legacy work", s)
+		r.is(driver.EventQuery(untimed), driver.CUDA_ERROR_NOT_READY, "so does what follows it")
+		open()
+		r.ok(driver.CtxSynchronize())
+	}
+}
+
 func nullStreamFollowsMode(r *rig) {
 	info, err := driver.Loaded()
 	r.NoError(err)
@@ -101,8 +117,22 @@ func fullQueueBlocks(r *rig) {
 	r.ok(launch(empty, other))
 	r.ok(driver.StreamSynchronize(other))
 	r.stillBlocked(done, "a launch on a full stream")
+	var event driver.CUevent
+	var stream driver.CUstream
+	var host unsafe.Pointer
+	made := map[string]<-chan error{
+		"making an event":  r.elsewhere(func() error { return driver.EventCreate(&event, 0) }),
+		"making a stream":  r.elsewhere(func() error { return driver.StreamCreate(&stream, 0) }),
+		"pinning 64 bytes": r.elsewhere(func() error { return driver.MemAllocHost(&host, 64) }),
+	}
+	for what, done := range made {
+		r.stillBlocked(done, what)
+	}
 	open()
 	r.ok(<-done)
+	for _, done := range made {
+		r.ok(<-done)
+	}
 }
 
 func events(r *rig) {
