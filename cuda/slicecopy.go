@@ -68,9 +68,9 @@ func (m *span) copySlice(s *Stream, blocking bool, dir direction, host []byte, e
 func (q *queue) copySlice(dir direction, ptr driver.CUdeviceptr, host []byte) error {
 	g := q.gpu
 	staged := len(host) >= stageFrom
-	if dir == toHost && len(host) > shareFrom {
-		_, workers := g.staging.plan(len(host))
-		staged = workers > 1 // one goroutine drains chunks more slowly than the driver does
+	if staged {
+		_, workers := g.staging.plan(dir, len(host))
+		staged = workers > 1
 	}
 	return q.exclusive(staged, func(stream driver.CUstream) error {
 		if len(host) == 0 {

@@ -14,11 +14,13 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
+	"unsafe"
 
 	"github.com/stretchr/testify/assert"
 	"pgregory.net/rapid"
 
 	"github.com/purecuda/purecuda/cuda"
+	"github.com/purecuda/purecuda/driver"
 	"github.com/purecuda/purecuda/internal/suite"
 )
 
@@ -47,7 +49,7 @@ type trip struct {
 }
 
 var anyTrip = rapid.Custom(func(t *rapid.T) trip {
-	edge := rapid.SampledFrom([]int{0, 4 << 10, 256 << 10, 512 << 10, 1 << 20, 2 << 20, 4 << 20}).Draw(t, "edge")
+	edge := rapid.SampledFrom([]int{0, 4 << 10, 256 << 10, 1 << 20, 2 << 20, 8 << 20, 9 << 20}).Draw(t, "edge")
 	return trip{
 		Seed:       rapid.Uint64().Draw(t, "seed"),
 		Size:       max(0, edge+rapid.OneOf(rapid.IntRange(-3, 3), rapid.IntRange(0, 1<<20)).Draw(t, "beyond")),
@@ -130,6 +132,19 @@ var copyCases = suite.Cases{
 			assert.EqualValues(e, 3, got[n-1])
 		}
 	},
+	"a download comes after a library's work on the legacy stream": func(e *suite.Env) {
+		defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(4))
+		for _, n := range []int{1, 2 << 20} {
+			b, k := e.Words(make([]uint32, n)...), e.Kernel("store")
+			e.Read(b) // making the staging memory would take longer than the kernel
+			ptr, value, delay := b.Ptr(), uint32(3), 50*time.Millisecond
+			args := []unsafe.Pointer{unsafe.Pointer(&ptr), unsafe.Pointer(&value), unsafe.Pointer(&delay)}
+			e.OK(e.Stream().Do(func(driver.CUstream) error {
+				return driver.LaunchKernel(k.Handle(), 1, 1, 1, 1, 1, 1, 0, driver.CU_STREAM_LEGACY, &args[0], nil)
+			}))
+			assert.EqualValues(e, 3, e.Read(b)[0], "of %d words", n)
+		}
+	},
 	"a reader's failures come back": func(e *suite.Env) {
 		b := suite.Must(cuda.Alloc[byte](e.GPU, 8<<20))(e)
 		ctx := e.Context()
@@ -154,21 +169,25 @@ var copyCases = suite.Cases{
 		assert.LessOrEqual(e, read.Load(), int64(64<<20))
 	},
 	"a stuck reader holds up no slice copy": func(e *suite.Env) {
-		e = e.Open(0, cuda.WithStaging(64<<10))
+		defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(4))
+		e = e.Open(0, cuda.WithStaging(8<<20))
 		stuck, release := make(chan struct{}), make(chan struct{})
-		b := e.Words(0)
-		loaded := suite.Go(func() error {
-			return b.CopyFromReader(e.Context(), readerFunc(func(p []byte, _ int64) (int, error) {
-				close(stuck)
-				<-release
-				return len(p), nil
-			}), 0)
-		})
-		<-stuck
+		var loaded [2]<-chan error // one for each stage
+		for i := range loaded {
+			b := e.Words(0)
+			loaded[i] = suite.Go(func() error {
+				return b.CopyFromReader(e.Context(), readerFunc(func(p []byte, _ int64) (int, error) {
+					stuck <- struct{}{}
+					<-release
+					return len(p), nil
+				}), 0)
+			})
+			<-stuck
+		}
 		data := noise(1, 8<<20)
 		assert.True(e, bytes.Equal(data, suite.Must(suite.Must(cuda.Upload(e.GPU, data))(e).Download())(e)))
 		close(release)
-		e.OK(e.Await(loaded))
+		e.OK(errors.Join(e.Await(loaded[0]), e.Await(loaded[1])))
 	},
 }
 

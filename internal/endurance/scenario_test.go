@@ -147,8 +147,9 @@ var scenarios = []scenario{
 		p.do(a.CopyFromOn(s, []uint32{1, 2}), p.increment(s, a), cuda.CopyOn(s, b, a), b.CopyToOn(s, make([]uint32, 2)))
 		p.expect(b, 2, 3)
 	}},
-	{name: "staged copy", gpus: []cuda.Option{cuda.WithStaging(1 << 20)}, run: func(p *play) {
-		words := slices.Repeat([]uint32{1, 2, 3}, 1<<17)
+	{name: "staged copy", gpus: []cuda.Option{cuda.WithStaging(8 << 20)}, run: func(p *play) {
+		defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(2)) // on one goroutine the driver does the copy
+		words := slices.Repeat([]uint32{1, 2, 3}, 700<<10)
 		p.expect(p.words(words...), words...)
 	}},
 	{name: "files", gpus: []cuda.Option{cuda.WithStaging(64 << 10)}, run: func(p *play) {

@@ -25,7 +25,7 @@ func TestGPUEndurance(t *testing.T) {
 	// The driver keeps blocks of its own for streams, events, graphs and managed memory.
 	tr := trial{duration: duration, workers: 16, maxWords: 4 << 20, deviceSlack: 64 << 20, heapSlack: 2 << 20}
 	if os.Getenv("PURECUDA_TEST_SANITIZER") == "1" {
-		tr.gentle, tr.deviceSlack = true, 1<<30 // the tool's own records are on the device too
+		tr.sanitized, tr.gentle, tr.deviceSlack = true, true, 1<<30 // the tool's own records are on the device too
 	}
 	endure(t, tr)
 }
@@ -40,7 +40,7 @@ func TestEndurance(t *testing.T) {
 type trial struct {
 	duration               time.Duration
 	workers, maxWords      int
-	gentle                 bool
+	gentle, sanitized      bool
 	deviceSlack, heapSlack int64
 }
 
@@ -48,7 +48,7 @@ type trial struct {
 // so that what it accumulates counts.
 func endure(t *testing.T, tr trial) {
 	w := newWorld(t, plan{
-		workers: tr.workers, maxWords: tr.maxWords, reopen: true, gentle: tr.gentle,
+		workers: tr.workers, maxWords: tr.maxWords, reopen: true, gentle: tr.gentle, sanitized: tr.sanitized,
 		opens: []opening{{}, {limit: 6 * int64(tr.maxWords), options: frugal}, {options: []cuda.Option{cuda.WithStaging(16 << 20)}}},
 	}, 2*tr.duration+2*patience)
 	defer w.close()

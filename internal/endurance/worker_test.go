@@ -96,6 +96,8 @@ func (k *worker) callAllowing(allowed error, name string, f func() error, named 
 		k.tally["refused as closed"]++
 	case errors.Is(err, cuda.ErrDeviceLost) && k.faulted.Load():
 		k.tally["refused as lost"]++
+	case k.sanitized && errors.Is(err, driver.CUDA_ERROR_STREAM_CAPTURE_INVALIDATED):
+		k.tally["capture invalidated"]++
 	case allowed != nil && errors.Is(err, allowed):
 		k.tally["failed with "+allowed.Error()]++
 	default:

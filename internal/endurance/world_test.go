@@ -30,6 +30,9 @@ type plan struct {
 	faultAt  float64   // how far into the mix fault is called
 	fault    func()    // faults device 0; may be nil
 	gentle   bool      // no driver call may fail
+	// sanitized is set under compute-sanitizer, where a capture may be invalidated
+	// while other threads call the driver.
+	sanitized bool
 }
 
 // opening is how one of the mix's GPUs is opened.
