@@ -55,7 +55,7 @@ var rows = []row{
 	{"launch/threads", "launches from 8 goroutines on 8 streams", needsGPU, launchThreads},
 	{"wait", "a launch on a stream, then Wait", needsGPU, launchAndWait},
 	{"blocking", "GPU.Launch", needsGPU, launchBlocking},
-	{"graph", "the replay of a graph of 1 and of 20 kernels", needsGPU, replay},
+	{"graph", "the replay of a graph of 1 and of 20 kernels, without and with a wait", needsGPU, replay},
 	{"alloc", "allocating and closing 1 MiB, and two sizes in turn", needsGPU, allocate},
 	{"wake/2ms", "from a kernel's end until its waiter runs", needsGPU, wake(2*time.Millisecond, 101)},
 	{"wake/20ms", "the same for a longer kernel", needsGPU, wake(20*time.Millisecond, 21)},

@@ -84,7 +84,7 @@ func pinnedCopies(s *session) {
 }
 
 func stagedCopies(s *session) {
-	r, size, p := s.open(), pick(s, 256*mib, 4*mib), plan{ops: 1, rounds: 9, warm: true}
+	r, size, p := s.open(), pick(s, 256*mib, 8*mib), plan{ops: 1, rounds: 9, warm: true}
 	b, host := must(cuda.Alloc[byte](r.GPU, size)), s.memory(2*size)
 	scramble(host[:size])
 	ours, pageable := r.sliceRoutes(b, host[:size], host[size:], 1)
@@ -101,7 +101,7 @@ func sliceCopies(procs int) func(*session) {
 	return func(s *session) {
 		sizes := pick(s,
 			[]int{4, 4 * kib, 64 * kib, 256 * kib, 512 * kib, mib, 2 * mib, 4 * mib, 8 * mib, 16 * mib, 64 * mib, 256 * mib, 2 * gib},
-			[]int{4, 256 * kib, 4 * mib})
+			[]int{4, 256 * kib, 8 * mib})
 		largest := sizes[len(sizes)-1]
 		host := s.memory(2 * largest)
 		scramble(host[:largest])

@@ -16,7 +16,7 @@ import (
 // because Go boxes constants and small numbers for free.
 var step uint32 = 1001
 
-// batch is well below the 1,020 or so launches at which a stream blocks.
+// batch is well below the 900 or so launches that fill a stream.
 func (s *session) batch() int { return pick(s, 256, 8) }
 
 func launch2(s *session) {
@@ -169,11 +169,24 @@ func replay(s *session) {
 			wait(stream)
 			replayed += p.ops
 		}, func(w *stopwatch) {
-			w.set(native.Replay(r.ctx, exec, raw, p.ops))
+			w.set(native.Replay(r.ctx, exec, raw, p.ops, false))
 			replayed += p.ops
 		}, func(w *stopwatch) {
 			w.set(native.CgoReplay(r.ctx, exec, raw, p.ops))
 			r.sync(raw)
+			replayed += p.ops
+		})
+		p.rounds = 31
+		s.against(fmt.Sprint("graph/", nodes, "/wait"), p, 1.05, perOp, func(w *stopwatch) {
+			w.start()
+			for range p.ops {
+				check(stream.Replay(graphs[0]))
+				wait(stream)
+			}
+			w.stop()
+			replayed += p.ops
+		}, func(w *stopwatch) {
+			w.set(native.Replay(r.ctx, exec, raw, p.ops, true))
 			replayed += p.ops
 		})
 		expect("the counter", read(total), uint32(replayed*nodes)*step)

@@ -153,10 +153,13 @@ outcome launch_threads(launch l, const uintptr_t *streams, int count, int n, int
 	return o;
 }
 
-outcome graph_loop(uintptr_t ctx, uintptr_t exec, uintptr_t stream, int n) {
+outcome graph_loop(uintptr_t ctx, uintptr_t exec, uintptr_t stream, int n, int sync_each) {
 	TRY(CtxSetCurrent, ctx);
 	int64_t start = now();
-	for (int i = 0; i < n; i++) TRY(GraphLaunch, exec, stream);
+	for (int i = 0; i < n; i++) {
+		TRY(GraphLaunch, exec, stream);
+		if (sync_each) TRY(StreamSynchronize, stream);
+	}
 	outcome o = since(start);
 	TRY(StreamSynchronize, stream);
 	return o;

@@ -171,9 +171,10 @@ func (l Launch) Threads(n int, streams []driver.CUstream, waits Waits) (time.Dur
 	return result(C.launch_threads(l.c(), handles(streams), C.int(len(streams)), C.int(n), C.int(waits)))
 }
 
-// Replay times n calls of cuGraphLaunch, and then waits off the clock.
-func Replay(ctx driver.CUcontext, exec driver.CUgraphExec, stream driver.CUstream, n int) (time.Duration, error) {
-	return result(C.graph_loop(C.uintptr_t(ctx), C.uintptr_t(exec), C.uintptr_t(stream), C.int(n)))
+// Replay times n calls of cuGraphLaunch. It waits after each, or else once, off
+// the clock.
+func Replay(ctx driver.CUcontext, exec driver.CUgraphExec, stream driver.CUstream, n int, waitEach bool) (time.Duration, error) {
+	return result(C.graph_loop(C.uintptr_t(ctx), C.uintptr_t(exec), C.uintptr_t(stream), C.int(n), flag(waitEach)))
 }
 
 // Alloc times n rounds of cuMemAllocAsync, a wait and cuMemFreeAsync, with the
