@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/purecuda/purecuda/driver"
+	"github.com/purecuda/purecuda/internal/ctxcall"
 	"github.com/purecuda/purecuda/ptds"
 )
 
@@ -50,11 +51,20 @@ func (g *GPU) finishDefault() error {
 	if g.mode == ptds.Legacy {
 		return g.synchronize(0)
 	}
-	// Synchronising the legacy stream itself would wait for every lane too.
-	if err := g.fence(0); err != nil {
+	// An event on the thread's own stream comes after earlier legacy work, though a
+	// wait for that stream would not cover it. Synchronising the legacy stream
+	// itself would wait for every lane too.
+	event, err := g.markers.get(g.ctx)
+	if err == nil {
+		defer g.markers.put(event)
+		if err = g.recording(event)(0); err == nil {
+			err = ctxcall.EventSynchronize(g.ctx, event)
+		}
+	}
+	if err != nil {
 		return errors.Join(err, g.synchronize(driver.CU_STREAM_LEGACY), g.synchronize(0))
 	}
-	return g.synchronize(0)
+	return nil
 }
 
 // Do runs f on a locked thread with the GPU's context current, to queue foreign

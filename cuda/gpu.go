@@ -35,8 +35,7 @@ type GPU struct {
 	peers    sync.Map // the GPUs whose memory this one may access
 
 	lanes   lanes
-	markers eventCache
-	fences  eventCache
+	markers markers
 	poller  poller
 	reaper  reaper
 	pool    pool
@@ -57,7 +56,6 @@ func newGPU(d Device, ctx driver.CUcontext, s settings, releaseContext func(*GPU
 		whenLost: make(chan struct{}), callsDone: make(chan struct{}), queues: map[*queue]struct{}{},
 		occupied: make(chan struct{}, maxOccupied),
 	}
-	g.markers.flags = driver.CU_EVENT_DISABLE_TIMING
 	g.lanes.init(g)
 	g.poller.init()
 	g.reaper.init(g)
@@ -188,8 +186,7 @@ func (g *GPU) shutDown() error {
 	if !g.reaper.finish() {
 		return g.Err()
 	}
-	err := errors.Join(g.reaper.unreported(), g.staging.destroy(), g.lanes.destroy(),
-		g.markers.destroy(g.ctx), g.fences.destroy(g.ctx), g.pool.destroy())
+	err := errors.Join(g.reaper.unreported(), g.staging.destroy(), g.lanes.destroy(), g.markers.destroy(g.ctx), g.pool.destroy())
 	if lost := g.Err(); lost != nil {
 		err = lost // the rest follow from it
 	}

@@ -175,9 +175,6 @@ func (q *queue) exclusive(fence bool, w work) error {
 	defer q.mu.Unlock()
 	if fence && q.exposed.Load() {
 		q.extend()
-		if err := q.gpu.notice(q.gpu.fence(q.handle)); err != nil {
-			return err
-		}
 	}
 	epoch := q.last.Load()
 	if !q.completed(epoch) {

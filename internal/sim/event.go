@@ -73,11 +73,24 @@ func (c *call) eventRecordWithFlags(e *event, q queue, flags uint32) error {
 	case q.capture != nil:
 		*e.recording = recording{capture: q.capture, tail: slices.Clone(q.tail)}
 	case e.flags&untimed != 0:
-		*e.recording = recording{op: c.enqueue(q, bookmark)}
+		*e.recording = recording{op: c.afterLegacy(q, c.enqueue(q, bookmark))}
 	default:
 		*e.recording = recording{op: c.enqueue(q, marker)}
 	}
 	return nil
+}
+
+// afterLegacy returns an op that is done once o is, and the legacy work that q
+// must follow.
+func (c *call) afterLegacy(q queue, o *op) *op {
+	if q.nonBlocking || q.ctx.legacy.last == nil {
+		return o
+	}
+	both := c.newOp(q.ctx, marker)
+	both.after(o)
+	both.after(q.ctx.legacy.last)
+	c.release(both)
+	return both
 }
 
 // checkExternal checks the flags of a record or a wait, whose one bit makes an

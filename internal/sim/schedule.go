@@ -38,7 +38,7 @@ type task struct {
 var (
 	marker = &task{name: "marker"}
 	// bookmark is the record of an untimed event. It queues nothing on the device,
-	// so it does not make its stream wait for the legacy one.
+	// so its stream, unlike the event, does not wait for the legacy one.
 	bookmark = &task{name: "marker"}
 )
 
