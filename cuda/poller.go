@@ -4,6 +4,7 @@ import (
 	"math"
 	"runtime"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -17,17 +18,20 @@ type poller struct {
 	running bool
 	fresh   time.Time     // when a goroutine last began to wait, or was woken
 	hurry   chan struct{} // ends a slow pause
+	parked  atomic.Int64  // goroutines that wait
 }
 
 const (
 	// quickPause is asked of the kernel, which adds its timer slack of 50 µs.
-	quickPause = 30 * time.Microsecond
+	quickPause = 20 * time.Microsecond
 	// slowPause serves when only releases are pending.
 	slowPause = time.Millisecond
 	// After patience without news, the pause grows by a 4,000th of the wait.
 	patience = 2 * time.Second
 	// pausePerQueue keeps polling many streams to a small share of a core.
 	pausePerQueue = 5 * time.Microsecond
+	// pausePerWaiter saves CPU under a crowd, which takes far longer than that to wake.
+	pausePerWaiter = 15 * time.Nanosecond
 )
 
 func (p *poller) init() {
@@ -97,7 +101,7 @@ func (p *poller) plan(queues []*queue, woke bool) ([]*queue, time.Duration) {
 	}
 	pause := slowPause
 	if urgent {
-		pause = min(slowPause, max(quickPause, (time.Since(p.fresh)-patience)/4000))
+		pause = min(slowPause, max(quickPause, time.Duration(p.parked.Load())*pausePerWaiter, (time.Since(p.fresh)-patience)/4000))
 	}
 	return queues, max(pause, time.Duration(len(queues))*pausePerQueue)
 }

@@ -40,6 +40,8 @@ func (q *queue) wait(ctx context.Context, epoch uint64) error {
 	}
 	raise(&q.awaited, epoch)
 	if complete := q.watch(epoch, nil); complete != nil {
+		g.poller.parked.Add(1)
+		defer g.poller.parked.Add(-1)
 		select {
 		case <-complete:
 		case <-g.whenLost:
