@@ -70,7 +70,9 @@ func (q *queue) copySlice(dir direction, ptr driver.CUdeviceptr, host []byte) er
 	staged := len(host) >= stageFrom
 	if staged {
 		_, workers := g.staging.plan(dir, len(host))
-		staged = workers > 1
+		// The driver's one thread uploads as fast as one goroutine, and downloads as
+		// fast as three.
+		staged = workers > 3 || dir == toDevice && workers > 1
 	}
 	return q.exclusive(staged, func(stream driver.CUstream) error {
 		if len(host) == 0 {

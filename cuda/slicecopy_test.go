@@ -106,7 +106,7 @@ func (tr trip) run(e *suite.Env, slow *cuda.Kernel) error {
 var copyCases = suite.Cases{
 	"are exact at every size and alignment, many at once, in order": func(e *suite.Env) {
 		defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(max(4, runtime.GOMAXPROCS(0))))
-		for i, env := range []*suite.Env{e, e.Open(0, cuda.WithStaging(200<<10)), e.Open(0, cuda.WithStaging(9<<20))} {
+		for i, env := range []*suite.Env{e, e.Open(0, cuda.WithStaging(200<<10)), e.Open(0, cuda.WithStaging(17<<20))} {
 			slow := env.Kernel("store")
 			for seed := range 5 {
 				var results []<-chan error
@@ -120,6 +120,7 @@ var copyCases = suite.Cases{
 		}
 	},
 	"a download on a stream waits for the stream": func(e *suite.Env) {
+		defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(4))
 		for _, n := range []int{1, 2 << 20} {
 			b, s, got := e.Words(make([]uint32, n)...), e.Stream(), make([]uint32, n)
 			open := e.Gate(s)

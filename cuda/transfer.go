@@ -13,8 +13,7 @@ import (
 )
 
 const (
-	// stageFrom is the size from which staging beats the driver's own copy. On one
-	// goroutine it never does.
+	// stageFrom is the size from which staging beats the driver's own copy.
 	stageFrom = 8 << 20
 	// shareFrom is the size from which it pays to wake more goroutines.
 	shareFrom = 2 << 20

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"fmt"
 	"math/rand/v2"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -98,7 +99,7 @@ var mixes = []mix{
 		name: "one GPU", devices: []drivertest.Device{{}}, opens: []opening{{}},
 		shows: []string{"refused as closed", "Fill", "Launch on a stream", "CopyTo", "Capture"},
 	},
-	{name: "staged slices", devices: []drivertest.Device{{}}, opens: []opening{{options: []cuda.Option{cuda.WithStaging(12 << 20)}}}, maxWords: 4 << 20},
+	{name: "staged slices", devices: []drivertest.Device{{}}, opens: []opening{{options: []cuda.Option{cuda.WithStaging(16 << 20)}}}, maxWords: 4 << 20},
 	{
 		name: "little memory", devices: []drivertest.Device{{}, poolless},
 		opens: []opening{{limit: 32 << 10, options: frugal}, {ordinal: 1, limit: 32 << 10, options: frugal}},
@@ -120,6 +121,9 @@ var mixes = []mix{
 }
 
 func (x mix) run(t *testing.T, mode ptds.Mode) {
+	if x.maxWords != 0 { // with fewer goroutines the driver does a download
+		defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(max(4, runtime.GOMAXPROCS(0))))
+	}
 	steps := setting(t, "PURECUDA_TEST_STEPS", 300)
 	m := simulate(t, drivertest.WithDevices(x.devices...), drivertest.WithDefaultStream(mode))
 	if !x.unanchored {

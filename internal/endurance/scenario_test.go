@@ -147,8 +147,8 @@ var scenarios = []scenario{
 		p.do(a.CopyFromOn(s, []uint32{1, 2}), p.increment(s, a), cuda.CopyOn(s, b, a), b.CopyToOn(s, make([]uint32, 2)))
 		p.expect(b, 2, 3)
 	}},
-	{name: "staged copy", gpus: []cuda.Option{cuda.WithStaging(8 << 20)}, run: func(p *play) {
-		defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(2)) // on one goroutine the driver does the copy
+	{name: "staged copy", gpus: []cuda.Option{cuda.WithStaging(16 << 20)}, run: func(p *play) {
+		defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(4)) // with fewer the driver does the download
 		words := slices.Repeat([]uint32{1, 2, 3}, 700<<10)
 		p.expect(p.words(words...), words...)
 	}},
