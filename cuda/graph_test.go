@@ -199,7 +199,7 @@ var graphCases = suite.Cases{
 			return c.Close()
 		}
 		chores := map[string]func() error{
-			"allocate":     func() error { return closing(cuda.Upload(g, make([]byte, 1<<20))) },
+			"allocate":     func() error { return closing(cuda.Upload(g, make([]byte, 8<<20))) },
 			"pin":          func() error { return closing(cuda.AllocHost[byte](g, 1<<16)) },
 			"plain memory": func() error { return closing(cuda.AllocExportable[byte](g, 1)) },
 			"load":         func() error { return closing(g.LoadModule(suite.PTX)) },

@@ -37,8 +37,8 @@ func (g *GPU) Launch(k *Kernel, config Config, args ...any) error {
 //   - a struct or array without Go pointers, laid out as the kernel expects
 //   - a *[TensorMap]
 //
-// Or the only argument is an *[Args]. Launch waits while the stream is full,
-// which is at about 900 operations.
+// Or the only argument is an *[Args]. Launch blocks while the stream is full,
+// which is at about a thousand operations.
 func (s *Stream) Launch(k *Kernel, config Config, args ...any) error {
 	var err error
 	if s == nil || !s.res.usable() {

@@ -1,7 +1,6 @@
 package cuda
 
 import (
-	"errors"
 	"sync"
 	"sync/atomic"
 
@@ -143,46 +142,6 @@ func (q *queue) then(epoch uint64, action func()) {
 		return
 	}
 	q.request(epoch, false)
-}
-
-// markers recycles a GPU's internal events. None is destroyed before Close.
-type markers struct {
-	mu   sync.Mutex
-	all  []driver.CUevent
-	idle []driver.CUevent
-}
-
-func (m *markers) get(ctx driver.CUcontext) (driver.CUevent, error) {
-	m.mu.Lock()
-	event, ok := pop(&m.idle)
-	m.mu.Unlock()
-	if ok {
-		return event, nil
-	}
-	var made driver.CUevent
-	if err := ctxcall.EventCreate(ctx, &made, driver.CU_EVENT_DISABLE_TIMING); err != nil {
-		return 0, err
-	}
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.all = append(m.all, made)
-	return made, nil
-}
-
-func (m *markers) put(event driver.CUevent) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.idle = append(m.idle, event)
-}
-
-func (m *markers) destroy(ctx driver.CUcontext) (err error) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	for _, event := range m.all {
-		err = errors.Join(err, ctxcall.EventDestroy(ctx, event))
-	}
-	m.all, m.idle = nil, nil
-	return err
 }
 
 // pop removes the last item of a stack.

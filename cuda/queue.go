@@ -23,14 +23,12 @@ type queue struct {
 	// exposed is set once foreign code may have queued work that we did not see.
 	exposed atomic.Bool
 
-	// mu orders submissions. It is held across a launch, and while one waits for
-	// room, so that other callers park rather than take a thread each. Close,
-	// waits and the poller never block on it.
-	mu     sync.Mutex
-	stamp  uint64 // names the open epoch among those of all queues
-	ops    uint64 // markers too
-	paceAt uint64 // the count of ops at which the current stretch ends
-	paced  uint64 // the epoch that ended the stretch before it
+	// mu orders submissions. It is held across a launch, which blocks when the
+	// stream is full, so that other callers park rather than take a thread each.
+	// Close, waits and the poller never block on it.
+	mu    sync.Mutex
+	stamp uint64 // names the open epoch among those of all queues
+	ops   uint64
 
 	open    atomic.Uint64 // the epoch that takes new work
 	last    atomic.Uint64 // the latest epoch that has work
@@ -47,14 +45,10 @@ type queue struct {
 // leaves sealing to another goroutine. Recording an event blocks at about 1,020.
 const backlogLimit = 256
 
-// stretch is how many operations are queued between two calls of pace. The driver
-// has room for two stretches.
-const stretch = 448
-
 var stamps atomic.Uint64
 
 func newQueue(g *GPU, handle driver.CUstream, owner *resource) *queue {
-	q := &queue{gpu: g, handle: handle, owner: owner, stamp: stamps.Add(1), paceAt: stretch}
+	q := &queue{gpu: g, handle: handle, owner: owner, stamp: stamps.Add(1)}
 	q.open.Store(1)
 	q.sealer = q.sealWhenFree
 	g.queuesMu.Lock()
@@ -109,12 +103,6 @@ func (q *queue) begin(uses []*resource) (uint64, error) {
 			return 0, err
 		}
 	}
-	if q.ops >= q.paceAt {
-		if err := q.pace(); err != nil {
-			return 0, err
-		}
-		return q.begin(uses)
-	}
 	epoch := q.extend()
 	for _, r := range uses {
 		if r.stamp.Load() != stamp {
@@ -124,20 +112,6 @@ func (q *queue) begin(uses []*resource) (uint64, error) {
 		}
 	}
 	return epoch, nil
-}
-
-// pace ends a stretch, and waits for the one before it. That keeps the stream from
-// filling: while a thread is blocked on a full one, the driver lets no other make
-// an event, a stream or pinned memory. The caller holds q.mu, and has noted the
-// stream's use in the open epoch.
-func (q *queue) pace() error {
-	earlier := q.paced
-	q.paced, q.paceAt = q.open.Load(), q.ops+stretch
-	if err := q.seal(); err != nil {
-		return err
-	}
-	q.poll(earlier)
-	return q.wait(context.Background(), earlier)
 }
 
 // extend counts an operation into the open epoch. The caller holds q.mu.
@@ -250,7 +224,6 @@ func (q *queue) seal() error {
 	// The epoch closes first, so whoever saw it open is covered by the marker.
 	q.open.Add(1)
 	q.stamp = stamps.Add(1)
-	q.ops++
 	event, err := g.markers.get(g.ctx)
 	if err == nil {
 		err = ctxcall.EventRecord(g.ctx, event, q.handle)

@@ -38,6 +38,12 @@ func (g *GPU) NewStream(options ...StreamOption) (s *Stream, err error) {
 		}
 	}
 	err = g.call("create stream", func() error {
+		g.queuesMu.Lock()
+		queues := len(g.queues) + 1
+		g.queuesMu.Unlock()
+		if err := g.markers.stock(g.ctx, 2*queues); err != nil {
+			return err
+		}
 		var handle driver.CUstream
 		if err := ctxcall.StreamCreateWithPriority(g.ctx, &handle, driver.CU_STREAM_NON_BLOCKING, int32(priority)); err != nil {
 			return err

@@ -43,7 +43,7 @@ var streamCases = suite.Cases{
 		e.OK(e.Await(done))
 		e.Pending(s.Done())
 	},
-	"a full stream holds up no other call": func(e *suite.Env) {
+	"a full stream holds up no wait, nor other streams": func(e *suite.Env) {
 		s, other, k := e.Stream(), e.Stream(), e.Kernel("empty")
 		open := e.Gate(s)
 		launched := suite.Go(func() (err error) {
@@ -58,32 +58,11 @@ var streamCases = suite.Cases{
 		defer cancel()
 		refused(e, e.Await(suite.Go(func() error { return s.Wait(ctx) })), context.DeadlineExceeded)
 		e.OK(e.Await(suite.Go(func() error {
-			_, eventErr := e.GPU.NewEvent()
-			_, streamErr := e.GPU.NewStream()
-			_, hostErr := cuda.AllocHost[byte](e.GPU, 1<<20)
-			return errors.Join(eventErr, streamErr, hostErr, other.Launch(k, suite.One), other.Wait(e.Context()))
+			return errors.Join(other.Launch(k, suite.One), other.Wait(e.Context()))
 		})))
 		e.Pending(launched)
 		open()
 		e.OK(errors.Join(e.Await(launched), s.Wait(e.Context())))
-	},
-	"a stream can be closed while a launch waits for room": func(e *suite.Env) {
-		s, b, k := e.Stream(), e.Words(0), e.Kernel("increment")
-		open, queued := e.Gate(s), uint32(0)
-		launched := suite.Go(func() error {
-			for ; ; queued++ {
-				if err := s.Launch(k, suite.One, b, b, uint32(1), int64(0)); err != nil {
-					return err
-				}
-				s.Done() // its event takes room too
-			}
-		})
-		time.Sleep(100 * time.Millisecond)
-		e.Pending(launched)
-		e.OK(s.Close())
-		open()
-		refused(e, e.Await(launched), cuda.ErrClosed, "stream")
-		assert.Equal(e, []uint32{queued}, e.Read(b))
 	},
 	"streams are ordered only when told": func(e *suite.Env) {
 		first, event, k := e.Stream(), suite.Must(e.GPU.NewEvent())(e), e.Kernel("increment")

@@ -16,7 +16,7 @@ import (
 // because Go boxes constants and small numbers for free.
 var step uint32 = 1001
 
-// batch is well below the 900 or so launches that fill a stream.
+// batch is well below the 1,020 or so launches at which a stream blocks.
 func (s *session) batch() int { return pick(s, 256, 8) }
 
 func launch2(s *session) {

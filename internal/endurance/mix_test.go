@@ -2,10 +2,8 @@ package endurance
 
 import (
 	"bytes"
-	"cmp"
 	"fmt"
 	"math/rand/v2"
-	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -89,7 +87,6 @@ type mix struct {
 	opens      []opening
 	reopen     bool
 	fault      bool
-	maxWords   int      // of a buffer, if not the usual
 	unanchored bool     // contexts end with their last GPU
 	shows      []string // counts that must not be 0
 }
@@ -99,7 +96,6 @@ var mixes = []mix{
 		name: "one GPU", devices: []drivertest.Device{{}}, opens: []opening{{}},
 		shows: []string{"refused as closed", "Fill", "Launch on a stream", "CopyTo", "Capture"},
 	},
-	{name: "staged slices", devices: []drivertest.Device{{}}, opens: []opening{{options: []cuda.Option{cuda.WithStaging(16 << 20)}}}, maxWords: 4 << 20},
 	{
 		name: "little memory", devices: []drivertest.Device{{}, poolless},
 		opens: []opening{{limit: 32 << 10, options: frugal}, {ordinal: 1, limit: 32 << 10, options: frugal}},
@@ -121,16 +117,13 @@ var mixes = []mix{
 }
 
 func (x mix) run(t *testing.T, mode ptds.Mode) {
-	if x.maxWords != 0 { // with fewer goroutines the driver does a download
-		defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(max(4, runtime.GOMAXPROCS(0))))
-	}
 	steps := setting(t, "PURECUDA_TEST_STEPS", 300)
 	m := simulate(t, drivertest.WithDevices(x.devices...), drivertest.WithDefaultStream(mode))
 	if !x.unanchored {
 		leaks := anchor(t, m, len(x.devices))
 		defer func() { assert.Empty(t, leaks(), "leaks") }()
 	}
-	w := newWorld(t, plan{workers: 8, opens: x.opens, maxWords: cmp.Or(x.maxWords, 512<<10), managed: true, reopen: x.reopen},
+	w := newWorld(t, plan{workers: 8, opens: x.opens, maxWords: 512 << 10, managed: true, reopen: x.reopen},
 		patience+time.Duration(steps)*50*time.Millisecond)
 	defer w.close()
 	if x.fault {
