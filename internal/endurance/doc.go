@@ -7,5 +7,6 @@
 //	                         random numbers, but not how the goroutines interleave
 //	PURECUDA_TEST_STEPS      operations per goroutine in each simulated mix
 //	PURECUDA_TEST_ENDURANCE  how long TestGPUEndurance runs, such as 3m
-//	PURECUDA_TEST_SANITIZER  1 leaves out the driver calls that fail on purpose
+//	PURECUDA_TEST_SANITIZER  1 under compute-sanitizer: it leaves out the driver calls
+//	                         that fail on purpose, and lets a capture be invalidated
 package endurance

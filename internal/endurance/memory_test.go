@@ -57,7 +57,7 @@ func (m *memory) whole() cuda.Memory[uint32] {
 }
 
 // length is mostly small, and otherwise within one of a large power of two, such
-// as the sizes from which copies are staged, and shared among goroutines.
+// as the sizes from which copies are shared among goroutines.
 func (k *worker) length() int {
 	if k.oneIn(10) {
 		return k.maxWords>>k.IntN(7) + k.IntN(3) - 1
