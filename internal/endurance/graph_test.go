@@ -2,6 +2,7 @@ package endurance
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/purecuda/purecuda/cuda"
@@ -98,6 +99,9 @@ func (k *worker) replay() {
 	}
 	// The graph keeps closed memory alive, and still writes it.
 	live := slices.DeleteFunc(slices.Clone(g.branches), func(m *memory) bool { return m.dropped })
+	for _, m := range g.branches {
+		k.history.add(fmt.Sprint("add ", g.adds, " to"), []*life{m.life})
+	}
 	var err error
 	if k.oneIn(3) {
 		err = k.call("Replay", func() error { return g.site.gpu.Replay(g.it) }, g.life)

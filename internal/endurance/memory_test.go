@@ -316,9 +316,14 @@ func (f file) WriteAt(p []byte, at int64) (int, error) {
 
 // move copies between words and m from element i on, in any of the ways there are.
 func (k *worker) move(m *memory, i int, words []uint32, up bool) error {
+	k.history.noteParts(extent{m.life, i, len(words)})
 	if m.host != nil {
+		name := "GPU.Do to read"
+		if up {
+			name = "GPU.Do to write"
+		}
 		// Do waits for the work on the buffer, and keeps it alive.
-		return k.call("GPU.Do", func() error {
+		return k.call(name, func() error {
 			return m.site.gpu.Do(func() error {
 				switch data := m.host.Data(); {
 				case data == nil:
@@ -394,21 +399,23 @@ func (k *worker) check(m *memory, i, j int) {
 	k.tally["verified"]++
 	k.tally["verified bytes"] += 4 * len(got)
 	if want := m.words[i:j]; !slices.Equal(got, want) {
-		k.errorf("worker %d: wrong result in [%d:%d] of %d words (host %t, managed %t, stripe %t): %s\nits latest calls: %q",
-			k.id, i, j, len(m.words), m.host != nil, m.managed, m.stripe, difference(want, got), k.history)
+		k.errorf("worker %d: wrong result in %v[%d:%d] of %d words: %s\nits latest calls:%v",
+			k.id, m.life, i, j, len(m.words), difference(want, got), &k.history)
 	}
 }
 
 func difference(want, got []uint32) string {
-	text, wrong := "", 0
+	var first, last, wrong int
 	for i := range want {
 		if want[i] != got[i] {
 			if wrong++; wrong == 1 {
-				text = fmt.Sprintf("word %d is %#x, not %#x", i, got[i], want[i])
+				first = i
 			}
+			last = i
 		}
 	}
-	return fmt.Sprintf("%s; %d of %d are wrong", text, wrong, len(want))
+	from, to := max(0, first-2), min(len(want), first+6)
+	return fmt.Sprintf("%d of the words %d to %d are wrong; from word %d on it has %x, not %x", wrong, first, last, from, got[from:to], want[from:to])
 }
 
 // ranges are parts of two memories that have one length.
@@ -425,6 +432,7 @@ func (k *worker) ranges(dst, src *memory) (r ranges) {
 		at = k.IntN(len(src.words) - n + 1)
 	}
 	r.dst, r.src = dst.words[i:i+n], src.words[at:at+n]
+	k.history.noteParts(extent{dst.life, i, n}, extent{src.life, at, n})
 	r.unsuitable = nil != k.call("Slice", func() (err error) {
 		if r.to, err = dst.view(i, i+n); err == nil {
 			r.from, err = src.view(at, at+n)

@@ -22,7 +22,7 @@ type worker struct {
 	id         int
 	reopenings chan<- int
 	tally      map[string]int
-	history    []string // its latest calls
+	history    history
 
 	memories []*memory
 	streams  [2]atomic.Pointer[stream]
@@ -84,9 +84,10 @@ func (k *worker) call(name string, f func() error, named ...*life) error {
 }
 
 func (k *worker) callAllowing(allowed error, name string, f func() error, named ...*life) error {
-	k.history = append(k.history[max(0, len(k.history)-30):], name)
+	entry := k.history.add(name, named)
 	dead := slices.ContainsFunc(named, (*life).dead)
 	err := f()
+	entry.err = err
 	switch {
 	case err == nil && dead:
 		k.errorf("%s succeeded on something that was closed", name)
@@ -101,7 +102,7 @@ func (k *worker) callAllowing(allowed error, name string, f func() error, named 
 	case allowed != nil && errors.Is(err, allowed):
 		k.tally["failed with "+allowed.Error()]++
 	default:
-		k.errorf("worker %d: %s: unexpected error: %v\nits latest calls: %q", k.id, name, err, k.history)
+		k.errorf("worker %d: %s: unexpected error: %v\nits latest calls:%v", k.id, name, err, &k.history)
 	}
 	return err
 }
@@ -119,8 +120,8 @@ func (k *worker) sibling(s *site) *site {
 }
 
 // born starts an object's life, and offers it for closing.
-func (k *worker) born(s *site, c io.Closer) *life {
-	l := &life{closer: c, site: s}
+func (k *worker) born(origin string, s *site, c io.Closer) *life {
+	l := &life{closer: c, site: s, origin: origin, maker: k.id, serial: k.history.count}
 	k.victims[k.IntN(len(k.victims))].Store(l)
 	return l
 }
@@ -137,7 +138,7 @@ func create[T io.Closer](k *worker, s *site, name string, f func() (T, error), n
 	if k.callAllowing(s.exhaustion(), name, func() (err error) { it, err = f(); return err }, append(named, &s.life)...) != nil {
 		return nil
 	}
-	return &object[T]{k.born(s, it), it}
+	return &object[T]{k.born(name, s, it), it}
 }
 
 // occupant returns what is in a slot. It mostly replaces one that is closed, and
@@ -156,6 +157,7 @@ func occupant[T any](k *worker, slot *atomic.Pointer[object[T]], replace func() 
 func (k *worker) newStream(s *site) *stream {
 	made := create(k, s, "NewStream", func() (*cuda.Stream, error) { return s.gpu.NewStream(cuda.WithPriority(-k.IntN(3))) })
 	if made != nil && k.oneIn(4) {
+		k.history.add("Handle", []*life{made.life})
 		made.it.Handle() // from now on it is waited for as if it had foreign work
 	}
 	return made
@@ -323,7 +325,7 @@ func (k *worker) hostFunc() {
 				defer k.hostFuncsRun.Add(1)
 				// Once closed it is out of the model, and a graph may write it at any time.
 				if data != nil && !slices.Equal(data, want) && !m.closing.Load() && !k.faulted.Load() {
-					k.errorf("a host function found wrong data: %s", difference(want, data))
+					k.errorf("a host function found wrong data in %v: %s", m.life, difference(want, data))
 				}
 				if victim != nil {
 					return victim.close()

@@ -49,6 +49,9 @@ type life struct {
 	needs   []*life // other GPUs, whose Close may end it too
 	closing atomic.Bool
 	closed  atomic.Bool
+
+	origin        string
+	maker, serial int
 }
 
 func (l *life) close() error {
