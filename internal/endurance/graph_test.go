@@ -97,7 +97,8 @@ func (k *worker) replay() {
 	if g == nil {
 		return
 	}
-	// The graph keeps closed memory alive, and still writes it.
+	// The graph keeps closed memory alive, and still writes it. Queued work may yet
+	// have to read that, so it must be ordered like the rest.
 	live := slices.DeleteFunc(slices.Clone(g.branches), func(m *memory) bool { return m.dropped })
 	for _, m := range g.branches {
 		k.history.add(fmt.Sprint("add ", g.adds, " to"), []*life{m.life})
@@ -107,7 +108,7 @@ func (k *worker) replay() {
 		err = k.call("Replay", func() error { return g.site.gpu.Replay(g.it) }, g.life)
 	} else {
 		s := k.streamNear(g.site)
-		if s == nil || slices.ContainsFunc(live, func(m *memory) bool { return !k.order(m, s) }) {
+		if s == nil || slices.ContainsFunc(g.branches, func(m *memory) bool { return !k.order(m, s) }) {
 			return
 		}
 		err = k.call("Replay on a stream", func() error { return s.it.Replay(g.it) }, g.life, s.life)
