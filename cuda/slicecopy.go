@@ -69,7 +69,7 @@ func (q *queue) copySlice(dir direction, ptr driver.CUdeviceptr, host []byte) er
 	g := q.gpu
 	staged := len(host) >= stageFrom
 	if staged {
-		_, workers := g.staging.plan(dir, len(host))
+		_, workers := g.staging.plan(len(host))
 		// The driver's one thread uploads as fast as one goroutine, and downloads as
 		// fast as three.
 		staged = workers > 3 || dir == toDevice && workers > 1

@@ -19,19 +19,14 @@ const (
 	shareFrom = 2 << 20
 	// maxWorkers is about what it takes to fill the bus.
 	maxWorkers = 16
-	// maxUploadChunk is smaller than a stage's: uploads measured faster so.
-	maxUploadChunk = 1 << 20
 )
 
 // plan returns the chunk size and the number of goroutines for a transfer. The
 // device spends some microseconds on each chunk, which favours large ones, and
 // idles until the first is filled, which favours small ones: the square root
 // balances the two.
-func (s *staging) plan(dir direction, size int) (chunk, workers int) {
+func (s *staging) plan(size int) (chunk, workers int) {
 	chunk = min(max(int(256*math.Sqrt(float64(size)))&^4095, 4096), s.chunkSize)
-	if dir == toDevice {
-		chunk = min(chunk, maxUploadChunk)
-	}
 	if size < shareFrom {
 		return chunk, 1
 	}
@@ -55,7 +50,7 @@ type transfer struct {
 // run does t with the stage first, and with as many others as help and are free.
 func (s *staging) run(ctx context.Context, first *stage, t *transfer) error {
 	var workers int
-	t.chunk, workers = s.plan(t.dir, t.size)
+	t.chunk, workers = s.plan(t.size)
 	var wg sync.WaitGroup
 	var help func(more int)
 	help = func(more int) {
