@@ -16,7 +16,8 @@
 //
 // Three kinds of name follow the headers, and may change with a CUDA release:
 // [CUDA_VERSION]; the constants that count an enum's values, such as
-// [CU_DEVICE_ATTRIBUTE_MAX]; and reserved members, which must stay zero.
+// [CU_DEVICE_ATTRIBUTE_MAX]; and reserved members, which must stay zero. In an
+// IPC handle or a pool's export data, Reserved holds the contents, and stays.
 //
 // # Errors
 //
