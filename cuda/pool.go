@@ -44,12 +44,18 @@ func (p *pool) alloc(size int64) (driver.CUdeviceptr, error) {
 	if block != 0 {
 		return block, nil
 	}
+	freed := false
 	if more {
 		g.reaper.freeing.Lock()
-		g.reaper.startFrees() // the allocation's sync serves them too
+		freed = g.reaper.startFrees()
 		g.reaper.freeing.Unlock()
 	}
-	return p.fresh(size)
+	// An allocation's sync completes those frees too, but a failed one has none.
+	block, err := p.fresh(size)
+	if err != nil && freed {
+		g.reaper.report(p.sync())
+	}
+	return block, err
 }
 
 // reuse takes over the block that was closed last, if it has the right size. If

@@ -96,6 +96,17 @@ var poolCases = suite.Cases{
 	},
 }
 
+func TestPoolShrinksAfterAFailedAllocation(t *testing.T) {
+	e := suite.Simulate(t).Open(0, cuda.WithPoolReserve(0))
+	e.OK(poolAlloc(e, poolStep).Close())
+	_, err := cuda.Alloc[byte](e.GPU, int(e.GPU.Device().TotalMemory)+1)
+	assert.ErrorIs(t, err, cuda.ErrOutOfMemory)
+	assert.Eventually(t, func() bool {
+		usage, err := e.GPU.PoolUsage()
+		return err == nil && usage == cuda.PoolUsage{}
+	}, 5*time.Second, time.Millisecond)
+}
+
 func TestPoolOnADeviceWithoutPools(t *testing.T) {
 	e := suite.Simulate(t, drivertest.WithDevices(drivertest.Device{
 		Attributes: map[driver.CUdevice_attribute]int32{driver.CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED: 0},
