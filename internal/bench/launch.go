@@ -19,16 +19,13 @@ var step uint32 = 1001
 // batch is well below the 1,020 or so launches at which a stream blocks.
 func (s *session) batch() int { return pick(s, 256, 8) }
 
-func launch2(s *session) {
-	r, p := s.open(), plan{ops: s.batch(), rounds: 151}
-	k, total, stream, raw := r.kernel("add2"), r.counter(), r.stream(), r.rawStream()
-	c := r.inC(k, uint64(total.Ptr()), uint64(step))
-	launched := 0
-	s.against("launch/2", p, 1.05, s.noAllocations, func(w *stopwatch) {
+// launchRow times batch, which makes n launches on a stream, against c from C and
+// through bare cgo. It returns how many launches they made together.
+func (s *session) launchRow(name string, r *rig, c native.Launch, batch func(stream *cuda.Stream, n int)) (launched int) {
+	p, stream, raw := plan{ops: s.batch(), rounds: 151}, r.stream(), r.rawStream()
+	s.against(name, p, 1.05, s.noAllocations, func(w *stopwatch) {
 		w.start()
-		for range p.ops {
-			check(stream.Launch(k, single, total, step))
-		}
+		batch(stream, p.ops)
 		w.stop()
 		wait(stream)
 		launched += p.ops
@@ -40,33 +37,33 @@ func launch2(s *session) {
 		r.sync(raw)
 		launched += p.ops
 	})
+	return launched
+}
+
+func launch2(s *session) {
+	r := s.open()
+	k, total := r.kernel("add2"), r.counter()
+	c := r.inC(k, uint64(total.Ptr()), uint64(step))
+	launched := s.launchRow("launch/2", r, c, func(stream *cuda.Stream, n int) {
+		for range n {
+			check(stream.Launch(k, single, total, step))
+		}
+	})
 	expect("the counter", read(total), uint32(launched)*step)
 }
 
 func launch16(s *session) {
-	r, p := s.open(), plan{ops: s.batch(), rounds: 151}
-	k, t, stream, raw := r.kernel("add16"), several(8, r.counter), r.stream(), r.rawStream()
+	r := s.open()
+	k, t := r.kernel("add16"), several(8, r.counter)
 	c, n := r.inC(k), uint64(step)
 	for i, scalar := range []uint64{n, n + 1, n + 2, n + 3, n + 4, n + 5, uint64(math.Float32bits(float32(n + 6))), math.Float64bits(float64(n + 7))} {
 		c.Args = append(c.Args, uint64(t[i].Ptr()), scalar)
 	}
-	launched := 0
-	s.against("launch/16", p, 1.05, s.noAllocations, func(w *stopwatch) {
-		w.start()
-		for range p.ops {
+	launched := s.launchRow("launch/16", r, c, func(stream *cuda.Stream, n int) {
+		for range n {
 			check(stream.Launch(k, single, t[0], step, t[1], step+1, t[2], int32(step+2), t[3], int32(step+3),
 				t[4], uint64(step+4), t[5], uint64(step+5), t[6], float32(step+6), t[7], float64(step+7)))
 		}
-		w.stop()
-		wait(stream)
-		launched += p.ops
-	}, func(w *stopwatch) {
-		w.set(c.Queue(p.ops, raw))
-		launched += p.ops
-	}, func(w *stopwatch) {
-		w.set(c.Cgo(p.ops, raw))
-		r.sync(raw)
-		launched += p.ops
 	})
 	for i, total := range t {
 		expect(fmt.Sprint("counter ", i), read(total), uint32(launched)*(step+uint32(i)))
