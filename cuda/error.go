@@ -89,8 +89,8 @@ func (g *GPU) fail(op string, err error) error {
 	}
 	if g != nil {
 		err = g.notice(err)
-	} else if isFatal(codeOf(err)) {
-		err = reason{err, ErrDeviceLost}
+	} else {
+		err = lostIfFatal(err)
 	}
 	if errors.Is(err, ErrDeviceLost) {
 		return &Error{Op: op, Err: err}

@@ -44,6 +44,14 @@ func (g *GPU) notice(err error) error {
 	return err
 }
 
+// lostIfFatal is notice for a call that no open GPU owns.
+func lostIfFatal(err error) error {
+	if isFatal(codeOf(err)) {
+		return reason{err, ErrDeviceLost}
+	}
+	return err
+}
+
 // synchronize blocks the thread until a stream is idle. Even after an error
 // nothing runs on it any more, so its memory may be let go.
 func (g *GPU) synchronize(stream driver.CUstream) error {

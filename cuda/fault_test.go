@@ -66,3 +66,22 @@ func TestAFaultSparesOtherDevices(t *testing.T) {
 	refused(t, e.GPU.Close(), cuda.ErrDeviceLost)
 	assert.Equal(t, []uint32{1}, other.Read(other.Words(1)))
 }
+
+func TestCloseIsTheFirstToMeetAFault(t *testing.T) {
+	e := suite.Simulate(t)
+	gpu := suite.Must(cuda.Open(0))(e)
+	assert.NoError(t, e.GPU.Close())
+	sibling := suite.Must(cuda.Open(0))(e)
+	e.Sim.Fault(0, driver.CUDA_ERROR_ILLEGAL_ADDRESS)
+	err := gpu.Close()
+	refused(t, err, cuda.ErrDeviceLost, "close GPU")
+	assert.ErrorIs(t, err, driver.CUDA_ERROR_ILLEGAL_ADDRESS)
+	assert.ErrorIs(t, sibling.Err(), cuda.ErrDeviceLost)
+	refused(t, sibling.Close(), cuda.ErrDeviceLost)
+}
+
+func TestReleasingTheContextIsTheFirstToMeetAFault(t *testing.T) {
+	e := suite.Simulate(t)
+	e.Sim.Fail("cuDevicePrimaryCtxRelease", 1, driver.CUDA_ERROR_ILLEGAL_ADDRESS)
+	refused(t, e.GPU.Close(), cuda.ErrDeviceLost, "cuDevicePrimaryCtxRelease")
+}

@@ -186,9 +186,12 @@ func (g *GPU) shutDown() error {
 	if !g.reaper.finish() {
 		return g.Err()
 	}
-	err := errors.Join(g.reaper.unreported(), g.staging.destroy(), g.lanes.destroy(), g.markers.destroy(g.ctx), g.pool.destroy())
+	err := g.reaper.unreported()
+	for _, failure := range []error{g.staging.destroy(), g.lanes.destroy(), g.markers.destroy(g.ctx), g.pool.destroy()} {
+		err = errors.Join(err, g.notice(failure))
+	}
 	if lost := g.Err(); lost != nil {
 		err = lost // the rest follow from it
 	}
-	return errors.Join(err, g.releaseContext(g))
+	return errors.Join(err, lostIfFatal(g.releaseContext(g)))
 }
