@@ -30,8 +30,8 @@ type plan struct {
 	faultAt  float64   // how far into the mix fault is called
 	fault    func()    // faults device 0; may be nil
 	gentle   bool      // no driver call may fail
-	// sanitized is set under compute-sanitizer, where a capture may be invalidated
-	// while other threads call the driver.
+	// sanitized is set under compute-sanitizer, which can invalidate a capture
+	// when another thread loads, launches and unloads a module. It does so in C too.
 	sanitized bool
 }
 
