@@ -310,8 +310,22 @@ func (c *boxCopy) runAlone(q *track.Queue) error {
 
 func (c *boxCopy) bytes() int { return int(c.params.WidthInBytes * c.params.Height * c.params.Depth) }
 
+// goesByLayer reports whether each slice needs a copy of its own. The driver takes the
+// layers of a 1-D array for rows, and so steps through the other volume by rows too.
+func (c *boxCopy) goesByLayer() bool {
+	layeredRows := func(v *volume) bool { return v.array != nil && v.array.shape.Dims() == 1 }
+	other := &c.to
+	if layeredRows(other) {
+		other = &c.from
+	}
+	return c.params.Depth > 1 && layeredRows(&c.to) != layeredRows(&c.from) && (other.array != nil || other.size.y > 1)
+}
+
 // cost allows for a driver that copies slice by slice.
 func (c *boxCopy) cost() track.Cost {
+	if c.goesByLayer() {
+		return track.OneSlot.Times(int(c.params.Depth))
+	}
 	const most = 256 // slots; a quarter of a stream
 	return track.OneSlot.Times(int(min(c.params.Depth+1, most)))
 }
@@ -320,5 +334,16 @@ func (c *boxCopy) start(stream driver.CUstream) error {
 	if c.isEmpty() {
 		return nil
 	}
-	return ctxcall.Memcpy3DAsync(c.gpu.ctx, &c.params, stream)
+	if !c.goesByLayer() {
+		return ctxcall.Memcpy3DAsync(c.gpu.ctx, &c.params, stream)
+	}
+	layer := c.params
+	layer.Depth = 1
+	for z := range c.params.Depth {
+		layer.DstZ, layer.SrcZ = c.params.DstZ+z, c.params.SrcZ+z
+		if err := ctxcall.Memcpy3DAsync(c.gpu.ctx, &layer, stream); err != nil {
+			return err
+		}
+	}
+	return nil
 }

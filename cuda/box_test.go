@@ -60,6 +60,8 @@ func boxVolumes(e *suite.Env) (list []*boxVolume) {
 	add("a 2-D array", array(cuda.Shape{Width: 6, Height: 7}))
 	add("a 3-D array", array(cuda.Shape{Width: 5, Height: 4, Depth: 3}))
 	add("1-D layers", array(cuda.Shape{Width: 5, Layers: 3}))
+	add("other 1-D layers", array(cuda.Shape{Width: 6, Layers: 4}))
+	add("pitched slices of one row", suite.Must(cuda.AllocPitched[uint16](e.GPU, cuda.Dim3(9, 1, 4)))(e))
 	add("a level of 2-D layers", suite.Must(array(cuda.Shape{Width: 12, Height: 8, Layers: 3, Levels: 3}).Level(1))(e))
 	return list
 }
@@ -71,6 +73,7 @@ func anyBox(random *rand.Rand, dst, src *boxVolume) (box cuda.Box) {
 	from[0], from[1], from[2] = src.Size().XYZ()
 	for axis := range size {
 		size[axis] = 1 + random.IntN(min(to[axis], from[axis]))
+		size[axis] = max(size[axis], min(2, to[axis], from[axis])) // so that every step is taken
 		box.To[axis], box.From[axis] = random.IntN(to[axis]-size[axis]+1), random.IntN(from[axis]-size[axis]+1)
 	}
 	for z := range size[2] {

@@ -118,6 +118,7 @@ func (c *call) memcpyAtoA(dst, dstOffset, src, srcOffset, n uint64) error {
 type strided struct {
 	span
 	pitch, slicePitch uint64
+	oneDimensional    bool // it is in an array that has no height
 }
 
 func (c *call) copyBox(p memcpy3D, handle uint64, async bool) error {
@@ -132,6 +133,9 @@ func (c *call) copyBox(p memcpy3D, handle uint64, async bool) error {
 	src, err := c.locateBox(&p, p.src, "source")
 	if err != nil {
 		return err
+	}
+	if dst.oneDimensional || src.oneDimensional { // the driver takes their layers for rows
+		dst.slicePitch, src.slicePitch = dst.pitch, src.pitch
 	}
 	return c.copySpans(s, dst.span, src.span, handle, async, func(to, from []byte) {
 		for z := range p.depth {
@@ -162,6 +166,7 @@ func (c *call) locateBox(p *memcpy3D, e boxEnd, role string) (s strided, err err
 		}
 		extent, size := a.shape.Extent(), uint64(a.format.Size())
 		addr, e.pitch, e.height = a.memory.addr, uint64(a.pitch), uint64(extent[1])
+		s.oneDimensional = a.shape.Dims() == 1
 		if e.x%size != 0 || p.width%size != 0 || e.x+p.width > e.pitch || e.y+p.height > e.height || e.z+p.depth > uint64(extent[2]) {
 			return s, failf(invalidValue, "%d bytes by %d by %d at byte %d, %d, %d are not whole texels within the %s, an array of %v of %v",
 				p.width, p.height, p.depth, e.x, e.y, e.z, role, a.shape, a.format)
