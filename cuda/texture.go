@@ -99,6 +99,10 @@ func NewTexture[R, T any](src Volume[T], sampler Sampler) (*Texture[R], error) {
 }
 
 func (o *imageObject) makeTexture(v *volume, stored, result texel.Format, s texel.Sampler) error {
+	dims := 2
+	if v.array != nil {
+		dims = v.array.shape.Dims()
+	}
 	var resource driver.CUDA_RESOURCE_DESC
 	switch a := v.array; {
 	case a == nil:
@@ -113,7 +117,7 @@ func (o *imageObject) makeTexture(v *volume, stored, result texel.Format, s texe
 		resource.ResType, resource.Res.Array().HArray = driver.CU_RESOURCE_TYPE_ARRAY, a.levels[0]
 		o.shape = shapeOf(a.shape, 1)
 	}
-	if err := s.Fit(stored, result, o.shape.Levels); err != nil {
+	if err := s.Fit(stored, result, dims, o.shape.Levels); err != nil {
 		return errs.Tag(err, ErrInvalid)
 	}
 	ctx, sampling := v.gpu.ctx, describeSampler(&s)

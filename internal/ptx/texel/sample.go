@@ -30,7 +30,7 @@ type Sampler struct {
 
 // Fit sets what follows from reading so many levels of one format as another, and refuses
 // what the hardware cannot do, or would silently do otherwise.
-func (s *Sampler) Fit(stored, result Format, levels int) error {
+func (s *Sampler) Fit(stored, result Format, dims, levels int) error {
 	asFloat := Format{Float, 4, stored.Channels}
 	s.AsFloat, s.MaxLevel = result == asFloat, float32(levels-1)
 	switch {
@@ -50,6 +50,7 @@ func (s *Sampler) Fit(stored, result Format, levels int) error {
 			return errors.New("only coordinates from 0 to 1 can wrap or mirror; set Normalized")
 		}
 	}
+	clear(s.Edge[dims:]) // an axis that the image lacks would show; see blend
 	switch {
 	case levels > 1 && !s.Normalized:
 		return errors.New("an image with levels is sampled with coordinates from 0 to 1; set Normalized")
@@ -132,6 +133,8 @@ func (t *Texture) Gather(at [3]float32, channel int) (v Value) {
 func (t *Texture) blend(sum *[4]float64, m *Image, at [3]float32, layer, share int) {
 	var first, weights [3]int
 	dims := m.Shape.Dims()
+	// The hardware reads a 1-D image as one row, along its upper edge: half way to a border.
+	halfBorder := dims == 1 && m.Shape.Layers == 0 && t.Linear && t.Edge[1] == Border
 	for axis := range dims {
 		first[axis], weights[axis] = t.locate(m, axis, at[axis], t.Linear)
 	}
@@ -146,7 +149,11 @@ func (t *Texture) blend(sum *[4]float64, m *Image, at [3]float32, layer, share i
 		}
 		if weight != 0 {
 			for c, bits := range t.texel(m, index, layer) {
-				sum[c] += float64(weight * float64(math.Float32frombits(bits))) // unfused, so the same everywhere
+				v := math.Float32frombits(bits)
+				if halfBorder && c < m.Format.Channels {
+					v = (v + t.Border[c]) / 2
+				}
+				sum[c] += float64(weight * float64(v)) // unfused, so the same everywhere
 			}
 		}
 	}

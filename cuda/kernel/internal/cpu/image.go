@@ -70,7 +70,7 @@ func NewTexture[R, T any](shape cuda.Shape, s cuda.Sampler, levels [][]T) (*Text
 	images, err := imagesOf(shape, levels)
 	result, resultErr := texel.FormatOf(reflect.TypeFor[R]())
 	if err = cmp.Or(err, resultErr); err == nil {
-		err = sampler.Fit(images[0].Format, result, len(images))
+		err = sampler.Fit(images[0].Format, result, images[0].Shape.Dims(), len(images))
 	}
 	return &Texture{texel.Texture{Sampler: sampler, Levels: images}, result}, invalid("create texture", err)
 }
