@@ -3,6 +3,7 @@ package hot
 import (
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/purecuda/purecuda/driver"
@@ -16,6 +17,8 @@ type Cache struct {
 	engine *track.Context
 	handle driver.CUcontext
 	lanes  sync.Map // *track.Queue to *Table
+
+	replaying atomic.Int32 // goroutines that are in the driver for that
 
 	mu      sync.Mutex
 	graphs  []*graph // all that are not dropped

@@ -11,12 +11,15 @@ import (
 //
 // Graphs lose when many threads launch, because those contend in the driver. A thread that
 // tried graphs by itself would not see that, so all queues of the process change together.
+// Nor do the calls' own times show it, since one thread then runs at full speed while the
+// others sleep. So a launch counts only for the time since the one before it ended.
 type judge struct {
 	phase atomic.Int32
 	left  atomic.Int64 // launches until the term ends
 
 	mu      sync.Mutex
 	samples []time.Duration // of the trial that is going on
+	ended   time.Time       // the latest of those launches
 	plain   time.Duration   // the result of the latest trial of plain launches
 	verdict phase
 	term    int64
@@ -36,24 +39,30 @@ func (p phase) usesGraphs() bool { return p == tryingGraphs || p == graphsWon }
 
 const (
 	trialLength = 128
-	// outliers is how many of a trial's slowest launches are put down to preemption. A
-	// median would hide contention too, where most calls are quick and a few wait long.
+	// outliers is how many of a trial's slowest launches are put down to preemption.
 	outliers = 4
 	// A term doubles each time that the verdict stands. At the longest, trials are a
 	// 500th of the launches, and a change of load is seen within a fraction of a second.
 	shortestTerm, longestTerm = 1 << 12, 1 << 16
+	// overlapWeight is what a replay takes off the term if another on its GPU is in the
+	// driver, so that graphs are tried again soon after more threads begin to launch.
+	overlapWeight = 256
 )
 
 func newJudge() *judge { return &judge{samples: make([]time.Duration, 0, trialLength)} }
 
 func (j *judge) now() phase { return phase(j.phase.Load()) }
 
-// record takes the time of a launch that began during a trial.
-func (j *judge) record(during phase, took time.Duration) {
+// record takes the times of a launch that began during a trial.
+func (j *judge) record(during phase, start, end time.Time) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	if j.now() != during {
 		return
+	}
+	took := max(0, min(end.Sub(start), end.Sub(j.ended)))
+	if took > 0 {
+		j.ended = end
 	}
 	if j.samples = append(j.samples, took); len(j.samples) < trialLength {
 		return

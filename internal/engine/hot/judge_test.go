@@ -16,7 +16,8 @@ func play(j *judge, launches int, cost func(graph bool, i int) time.Duration) fl
 			graphs++
 		}
 		if p.isTrial() {
-			j.record(p, cost(p.usesGraphs(), i))
+			start := j.ended.Add(time.Second) // the program's own time, which does not count
+			j.record(p, start, start.Add(cost(p.usesGraphs(), i)))
 		} else {
 			j.count(p, 1)
 		}
@@ -53,6 +54,21 @@ func TestJudgeTellsPreemptionFromContention(t *testing.T) {
 	}
 	assert.Greater(t, play(newJudge(), longestTerm, slowEvery(50)), 0.9)
 	assert.Less(t, play(newJudge(), longestTerm, slowEvery(5)), 0.1)
+}
+
+// These are an H100's figures for eight threads. Plain launches overlap. Replays are quick
+// one by one, but the driver makes only one at a time.
+func TestJudgeComparesRatesAndNotCalls(t *testing.T) {
+	j, now := newJudge(), time.Now()
+	for j.now().isTrial() {
+		call, apart := 11*time.Microsecond, 1400*time.Nanosecond
+		if j.now().usesGraphs() {
+			call, apart = 2200*time.Nanosecond, 2400*time.Nanosecond
+		}
+		now = now.Add(apart)
+		j.record(j.now(), now.Add(-call), now)
+	}
+	assert.Equal(t, plainWon, j.now())
 }
 
 func TestToolsAndTheSimulatorKeepLaunchesPlain(t *testing.T) {

@@ -60,7 +60,7 @@ func (t *Table) Launch(l Launch, plain func() error) error {
 	if phase.isTrial() {
 		start := time.Now()
 		err := t.launchIn(phase, g, l, plain)
-		judge.record(phase, time.Since(start))
+		judge.record(phase, start, time.Now())
 		return err
 	}
 	if t.uncounted++; t.uncounted == countEvery {
@@ -80,10 +80,14 @@ func (t *Table) launchIn(phase phase, g *graph, l Launch, plain func() error) er
 // replay reports whether it queued l. Replays that are queued keep their own arguments.
 func (t *Table) replay(g *graph, l Launch) bool {
 	l.Params.KernelParams, l.Params.Extra = l.Args.ForDriver(true)
-	ctx := t.cache.handle
+	c := t.cache
+	defer c.replaying.Add(-1)
+	if c.replaying.Add(1) > 1 && c.judge.now() == graphsWon {
+		c.judge.count(graphsWon, overlapWeight)
+	}
 	return t.queue.Use(g.uses[:], track.Cost{}) == nil &&
-		ctxcall.GraphExecKernelNodeSetParams(ctx, g.exec, g.node, l.Params) == nil &&
-		ctxcall.GraphLaunch(ctx, g.exec, t.queue.Handle()) == nil
+		ctxcall.GraphExecKernelNodeSetParams(c.handle, g.exec, g.node, l.Params) == nil &&
+		ctxcall.GraphLaunch(c.handle, g.exec, t.queue.Handle()) == nil
 }
 
 // find returns the graph for l if that is ready. If not, it counts the launch.

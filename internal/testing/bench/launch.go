@@ -149,7 +149,7 @@ func launch16(s *session) {
 func launchThreads(s *session) {
 	const workers = 8
 	r, each := s.open(), 3*s.batch()
-	p := plan{ops: workers * each, rounds: 15}
+	p := plan{ops: workers * each, rounds: 61}
 	k, totals, streams, raw := r.kernel("add2"), several(workers, r.counter), several(workers, r.stream), several(workers, r.rawStream)
 	c := r.inC(k, uint64(totals[0].Ptr()), uint64(step))
 	launched := 0
