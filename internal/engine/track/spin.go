@@ -75,16 +75,19 @@ func (q *Queue) spin(epoch uint64) {
 func (c *Context) AlwaysSpin() { c.spins = true }
 
 // spinToEnd polls until p is complete, the device is lost or cancel closes, unless every
-// processor has a spinner. The poller follows p too, and sees to a seal that is put off.
+// processor has a spinner. Waking another thread takes tens of microseconds, so it calls
+// on the poller only to see to an epoch that is not sealed, and yields only where other
+// goroutines may have no processor.
 func (p Point) spinToEnd(cancel <-chan struct{}) {
 	defer spinners.Add(-1)
-	if int(spinners.Add(1)) > runtime.GOMAXPROCS(0) || p.await() == nil {
+	q, processors := p.queue, runtime.GOMAXPROCS(0)
+	if int(spinners.Add(1)) > processors || p.epoch >= q.open.Load() && p.await() == nil {
 		return
 	}
 	const yieldEvery = 64
-	q := p.queue
 	for n := 1; !q.completed(p.epoch) && q.ctx.Err() == nil && !isClosed(cancel); n++ {
-		if q.poll(p.epoch); n%yieldEvery == 0 {
+		q.poll(p.epoch)
+		if n%yieldEvery == 0 && (2*int(spinners.Load()) > processors || q.sealing.Load()) {
 			runtime.Gosched()
 		}
 	}
