@@ -43,6 +43,9 @@ func arithmeticFor[T Number](c *Comm, r Reduction, n int) (arithmetic, error) {
 	if d := c.device; d.Major < 9 && (t == nccl.NcclFloat8e4m3 || t == nccl.NcclFloat8e5m2) {
 		return arithmetic{}, errs.Unsupported("reducing 8-bit floats needs compute capability 9.0, and the GPU has %d.%d", d.Major, d.Minor)
 	}
+	if r == Mean && c.size == 1 { // the same, and NCCL has no mean of 8-bit floats for one rank
+		r = Sum
+	}
 	return arithmetic{t, reductions[r], uint64(n)}, nil
 }
 

@@ -84,6 +84,8 @@ func (g *group) add(call sim.Call, handle nccl.NcclComm_t, stream driver.CUstrea
 		return call.Misuse("the communicator's previous call is in progress until ncclCommGetAsyncError says otherwise")
 	case h.Type < 0 || h.Type >= nccl.NcclNumTypes || h.Op < 0 || h.Op >= nccl.NcclNumOps || h.Rank < 0 || h.Rank >= c.self.Size:
 		return sim.Refuse(nccl.NcclInvalidArgument, "the type, the reduction or the rank is out of range")
+	case c.self.Size == 1 && h.Op == nccl.NcclAvg && (h.Type == nccl.NcclFloat8e4m3 || h.Type == nccl.NcclFloat8e5m2):
+		return sim.Refuse(nccl.NcclInvalidArgument, "one rank cannot take a mean of 8-bit floats")
 	case h.Count > math.MaxInt64/8/uint64(c.self.Size):
 		return call.Misuse("the count, %d, overflows", h.Count)
 	case h.Count == 0:
