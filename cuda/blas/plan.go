@@ -6,6 +6,7 @@ import (
 	"math/bits"
 	"runtime"
 	"sync"
+	"sync/atomic"
 
 	"github.com/purecuda/purecuda/cuda/internal/libcall"
 	"github.com/purecuda/purecuda/internal/engine/errs"
@@ -27,6 +28,8 @@ type planner struct {
 
 	mu    sync.Mutex
 	plans map[problem]*plan
+	// recent spares a loop over a few shapes the lock and the map.
+	recent [61]atomic.Pointer[plan]
 }
 
 var planners = libcall.Cache[struct{}, *planner]{
@@ -49,8 +52,9 @@ type plan struct {
 	preference preferenceDescriptor
 	choice     cublaslt.CublasLtMatmulHeuristicResult_t
 	found      int32
-	workspace  int // bytes
-	launches   int // at most
+	workspace  int     // bytes
+	launches   int     // at most
+	usual      factors // alpha 1 and beta 0
 
 	// With extras, each call changes the product's descriptor, and so borrows one.
 	mu    sync.Mutex
@@ -62,16 +66,22 @@ type plan struct {
 func (pl *planner) planFor(c *libcall.Call, p *product) (*plan, error) {
 	var q problem
 	p.describe(&q)
+	recent := &pl.recent[uint32(q.d.rows+3*q.d.cols+7*q.a.rows+11*q.a.cols)%uint32(len(pl.recent))]
+	if known := recent.Load(); known != nil && known.problem == q {
+		return known, nil
+	}
 	pl.mu.Lock()
 	known := pl.plans[q]
 	pl.mu.Unlock()
 	if known != nil {
+		recent.Store(known)
 		return known, nil
 	}
 	if device := c.GPU().Device(); p.a.kind.isFloat8() && 10*device.Major+device.Minor < 89 {
 		return nil, errs.Unsupported("8-bit floats need compute capability 8.9, and %s has %d.%d; use a 16-bit type", device.Name, device.Major, device.Minor)
 	}
 	fresh := &plan{problem: q}
+	fresh.usual.alpha.set(p.dst.kind.scalar(), 1)
 	if err := c.Make(shortage, func() error { return fresh.init(pl.handle, p) }); err != nil {
 		return nil, err
 	}

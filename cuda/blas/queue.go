@@ -68,16 +68,21 @@ func (p *product) call(pl *planner, pn *plan, workspace driver.CUdeviceptr, stre
 	if p.dst.kind.isFloat8() {
 		added = 0
 	}
-	f, scalar := factorPool.Get().(*factors), p.dst.kind.scalar()
+	f := &pn.usual
+	if p.alpha != 1 || p.beta != 0 {
+		f = factorPool.Get().(*factors)
+		defer factorPool.Put(f)
+		f.alpha.set(p.dst.kind.scalar(), p.alpha)
+		f.beta.set(p.dst.kind.scalar(), p.beta)
+	}
 	// This is cublaslt.Matmul in the crossing that makes the context current. The pointers
 	// are into f and pn, which are on the heap.
 	err = pl.matmul.Call(&[...]uintptr{
-		uintptr(pl.handle), uintptr(descriptor.handle()), uintptr(f.alpha.set(scalar, p.alpha)),
+		uintptr(pl.handle), uintptr(descriptor.handle()), uintptr(unsafe.Pointer(&f.alpha)),
 		uintptr(p.b.span.Ptr), uintptr(pn.a.handle()), uintptr(p.a.span.Ptr), uintptr(pn.b.handle()),
-		uintptr(f.beta.set(scalar, p.beta)), uintptr(added), uintptr(pn.added()), uintptr(p.dst.span.Ptr), uintptr(pn.d.handle()),
+		uintptr(unsafe.Pointer(&f.beta)), uintptr(added), uintptr(pn.added()), uintptr(p.dst.span.Ptr), uintptr(pn.d.handle()),
 		uintptr(unsafe.Pointer(&pn.choice.Algo)), uintptr(workspace), uintptr(pn.workspace), uintptr(stream),
 	})
 	runtime.KeepAlive(pn)
-	factorPool.Put(f)
 	return err
 }

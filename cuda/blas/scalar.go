@@ -6,25 +6,20 @@ import (
 )
 
 // A scalar is room for a number that the library reads from the host during a call.
-type scalar struct {
-	f64 float64
-	f32 float32
-	i32 int32
-}
+type scalar uint64
 
-// set stores x as a number of kind k, and returns where.
+// set stores x as a number of kind k, at the start of s, and returns that address.
 func (s *scalar) set(k kind, x float64) unsafe.Pointer {
+	p := unsafe.Pointer(s)
 	switch k {
 	case f64:
-		s.f64 = x
-		return unsafe.Pointer(&s.f64)
+		*(*float64)(p) = x
 	case i32:
-		s.i32 = int32(x)
-		return unsafe.Pointer(&s.i32)
+		*(*int32)(p) = int32(x)
 	default:
-		s.f32 = float32(x)
-		return unsafe.Pointer(&s.f32)
+		*(*float32)(p) = float32(x)
 	}
+	return p
 }
 
 // What C reads must be on the heap, so alpha and beta are reused to allocate nothing.
