@@ -39,7 +39,10 @@ func MatMul[D, A, B Element](on cuda.Target, dst Matrix[D], a Matrix[A], b Matri
 		if err := b.bind(c, "b", &p.b); err != nil {
 			return err
 		}
-		return p.run(c, options)
+		if err := p.check(c, options); err != nil || p.dst.empty() {
+			return err
+		}
+		return p.queue(c)
 	})
 }
 
@@ -62,7 +65,10 @@ func MatVec[D, A, X Element](on cuda.Target, dst cuda.Memory[D], a Matrix[A], x 
 		if rows, cols := a.shape.size(); rows != p.dst.cols || cols != p.a.cols {
 			return errs.Invalid("a is %v, so dst must have %d elements and x %d, but they have %d and %d", a.shape, rows, cols, p.dst.cols, p.a.cols)
 		}
-		return p.run(c, options)
+		if err := p.check(c, options); err != nil || p.dst.empty() {
+			return err
+		}
+		return p.queue(c)
 	})
 }
 
@@ -84,7 +90,8 @@ type product struct {
 	extras      [extraCount]libcall.Span
 }
 
-func (p *product) run(c *libcall.Call, options []Option) error {
+// check also puts p in the form that the library takes.
+func (p *product) check(c *libcall.Call, options []Option) error {
 	p.alpha = 1
 	for i := range options {
 		if err := options[i].apply(c, p); err != nil {
@@ -106,10 +113,7 @@ func (p *product) run(c *libcall.Call, options []Option) error {
 	if err := p.checkLayout(); err != nil {
 		return err
 	}
-	if err := p.checkOverlap(); err != nil {
-		return err
-	}
-	return p.queue(c)
+	return p.checkOverlap()
 }
 
 func (p *product) checkShapes() error {

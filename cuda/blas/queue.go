@@ -30,6 +30,9 @@ func (p *product) queue(c *libcall.Call) error {
 	if err != nil {
 		return err
 	}
+	if stream, ok := c.Begin(pn.launches); ok {
+		return c.End(p.call(pl, pn, workspace, stream))
+	}
 	return c.RunBare(pn.launches, func(stream driver.CUstream) error { return p.call(pl, pn, workspace, stream) })
 }
 
