@@ -83,6 +83,19 @@ var hotCases = suite.Cases{
 		open()
 		assert.Equal(e, want, e.Read(b))
 	},
+	"no graph is made while a kernel runs": func(e *suite.Env) {
+		busy, s, b := e.Stream(), e.Stream(), e.Words(0)
+		launch := storer(e, s, b)
+		e.OK(launch()) // which loads the kernel
+		open := e.Gate(busy)
+		for range 100 {
+			e.OK(launch())
+			time.Sleep(time.Millisecond)
+		}
+		assert.Zero(e, cuda.HotGraphs(e.GPU), "making one may wait for that kernel, and hold up every launch")
+		open()
+		heat(e, 1, launch)
+	},
 	"calls without a stream": func(e *suite.Env) {
 		b := e.Words(0)
 		heat(e, 1, storer(e, e.GPU, b))

@@ -75,9 +75,22 @@ func (s *Stream) Launch(k *Kernel, config Config, args ...any) error {
 	q, l := s.queue, &s.launch
 	err := l.prepare(s.gpu, k, &config, args)
 	if err == nil {
-		if err = q.Use(l.args.Uses(), k.cost); err == nil {
-			err = l.start(q.Handle())
-		}
+		err = q.Use(l.args.Uses(), k.cost)
+	}
+	// This is l.start. The driver's own calls go so deep that the processor forgets where
+	// ours return to, and each function that is left out here saves 0.4% of a launch.
+	var done bool
+	if err == nil {
+		done, err = l.startHot(q.Handle())
+	}
+	switch c := &l.config; {
+	case done || err != nil:
+	case len(l.options) > 0:
+		err = l.startPlain(q.Handle())
+	default:
+		params, extra := l.args.ForDriver(false)
+		err = ctxcall.LaunchKernel(l.ctx, l.kernel.handle, c.GridDimX, c.GridDimY, c.GridDimZ,
+			c.BlockDimX, c.BlockDimY, c.BlockDimZ, uint32(l.shared), q.Handle(), params, extra)
 	}
 	if err = q.End(err); err != nil {
 		if errors.Is(err, panics.ErrNoCell) {
@@ -177,24 +190,32 @@ func (l *launch) prepare(g *GPU, k *Kernel, c *Config, args []any) (err error) {
 }
 
 func (l *launch) start(stream driver.CUstream) error {
+	if done, err := l.startHot(stream); done || err != nil {
+		return err
+	}
+	return l.startPlain(stream)
+}
+
+// startHot does all that comes before a plain launch, and reports whether none is needed.
+func (l *launch) startHot(stream driver.CUstream) (done bool, err error) {
 	k, c := l.kernel, &l.config
 	if l.shared > 0 {
 		if err := k.allowShared(l.shared); err != nil {
-			return err
+			return false, err
 		}
 	}
 	if min(c.GridDimX, c.GridDimY, c.GridDimZ) == 0 {
-		return nil
+		return true, nil
 	}
 	if k.panics != nil {
 		if err := l.setStatus(); err != nil {
-			return err
+			return false, err
 		}
 	}
-	if l.table != nil && l.mayHot && l.capture == nil {
-		return l.table.Launch(hot.Launch{Params: l.asNode(), Args: &l.args}, func() error { return l.startPlain(stream) })
+	if l.table == nil || !l.mayHot || l.capture != nil || l.table.IsResting() {
+		return false, nil
 	}
-	return l.startPlain(stream)
+	return l.table.Launch(hot.Launch{Params: l.asNode(), Args: &l.args}, func() error { return l.startPlain(stream) })
 }
 
 func (l *launch) startPlain(stream driver.CUstream) error {

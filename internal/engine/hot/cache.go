@@ -21,9 +21,10 @@ type Cache struct {
 	replaying atomic.Int32 // goroutines that are in the driver for that
 
 	mu      sync.Mutex
-	graphs  []*graph // all that are not dropped
-	waiting []*graph // to be made
-	working bool     // a goroutine is making them
+	graphs  []*graph      // all that are not dropped
+	waiting []*graph      // to be made
+	working bool          // a goroutine is making them
+	wake    chan struct{} // ends its rest, once none waits
 	sweptAt time.Time
 }
 
@@ -33,7 +34,7 @@ func NewCache(engine *track.Context, simulated bool) *Cache {
 	if p == nil {
 		return nil
 	}
-	c := &Cache{policy: *p, engine: engine, handle: engine.Handle()}
+	c := &Cache{policy: *p, engine: engine, handle: engine.Handle(), wake: make(chan struct{}, 1)}
 	engine.AddCache(c)
 	return c
 }
@@ -90,8 +91,43 @@ func (c *Cache) sweep() {
 	}
 }
 
+// work makes the graphs that wait. About one in thirty makes the driver wait for all running
+// kernels, and hold up every launch, so it makes them only while the device is idle.
 func (c *Cache) work() {
-	for g := c.next(); g != nil; g = c.next() {
+	const shortestRest, longestRest = time.Millisecond, time.Second
+	for rest := shortestRest; c.hasWork(); {
+		if c.engine.Enter() != nil {
+			c.Empty(track.DeviceMemory)
+			continue
+		}
+		made := c.engine.InLull(c.patience, c.makeSome)
+		c.engine.Leave()
+		if made {
+			rest = shortestRest
+		}
+		select {
+		case <-time.After(rest):
+		case <-c.wake:
+		}
+		rest = min(2*rest, longestRest)
+	}
+}
+
+// hasWork reports whether a graph waits to be made. If not, the worker must end.
+func (c *Cache) hasWork() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.working = len(c.waiting) > 0
+	return c.working
+}
+
+func (c *Cache) makeSome() {
+	const longest = time.Millisecond // that launches are held back for
+	for start := time.Now(); time.Since(start) < longest; {
+		g := c.next()
+		if g == nil {
+			return
+		}
 		if !g.make(c.engine) {
 			c.drop(func(other *graph) bool { return other == g })
 		}
@@ -101,7 +137,7 @@ func (c *Cache) work() {
 func (c *Cache) next() (g *graph) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.working = len(c.waiting) > 0; c.working {
+	if len(c.waiting) > 0 {
 		g = c.waiting[0]
 		c.waiting = slices.Delete(c.waiting, 0, 1)
 	}
@@ -133,6 +169,10 @@ func (c *Cache) drop(which func(*graph) bool) {
 		picked = append(picked, g)
 		return true
 	})
+	c.waiting = slices.DeleteFunc(c.waiting, func(g *graph) bool { return slices.Contains(picked, g) })
+	if c.working && len(c.waiting) == 0 && len(c.wake) == 0 {
+		c.wake <- struct{}{}
+	}
 	c.mu.Unlock()
 	for _, g := range picked {
 		g.drop()

@@ -48,10 +48,6 @@ func newGraph(t *Table, module *track.Resource, shape *driver.CUDA_KERNEL_NODE_P
 
 // make reports whether g is ready. It reclaims no memory: a graph is not worth that.
 func (g *graph) make(c *track.Context) bool {
-	if c.Enter() != nil {
-		return false
-	}
-	defer c.Leave()
 	if g.state.Load() == dropped || g.module.Hold() != nil {
 		return false
 	}

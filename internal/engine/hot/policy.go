@@ -16,12 +16,14 @@ type policy struct {
 	// idleTime is how long a graph must go unused before another kernel may take its place.
 	// So a loop over more kernels than there are graphs keeps those that it has.
 	idleTime time.Duration
+	// patience is how much queued work a device may have, and still be let run dry to make graphs.
+	patience time.Duration
 	judge    *judge
 }
 
 // usual is the policy outside tests. A graph costs the time of about fifteen launches to
 // make, and 115 KB of the device.
-var usual = policy{threshold: 100, limit: 256, idleTime: time.Second, judge: newJudge()}
+var usual = policy{threshold: 100, limit: 256, idleTime: time.Second, patience: time.Millisecond, judge: newJudge()}
 
 var forced atomic.Pointer[policy]
 
@@ -31,7 +33,7 @@ func Force(limit int) (undo func()) {
 	always := new(judge)
 	always.phase.Store(int32(graphsWon))
 	always.left.Store(1 << 62)
-	return force(policy{threshold: 2, limit: limit, idleTime: 10 * time.Second, judge: always})
+	return force(policy{threshold: 2, limit: limit, idleTime: 10 * time.Second, patience: 20 * time.Millisecond, judge: always})
 }
 
 // ForceUsual is Force with the policy of a real GPU, whose judge starts afresh.

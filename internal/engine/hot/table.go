@@ -48,33 +48,43 @@ func (c *Cache) NewTable(q *track.Queue) *Table {
 	return &Table{cache: c, queue: q}
 }
 
-// Launch queues l through a graph if it is hot and graphs win, and otherwise calls plain.
+// IsResting reports that plain launches have won, and counts one. If it reports false, the
+// caller goes on to Launch.
+func (t *Table) IsResting() bool {
+	if t.cache.judge.now() != plainWon {
+		return false
+	}
+	t.count(plainWon)
+	return true
+}
+
+func (t *Table) count(during phase) {
+	if t.uncounted++; t.uncounted == countEvery {
+		t.uncounted = 0
+		t.cache.judge.count(during, countEvery)
+	}
+}
+
+// Launch queues l through a graph if it is hot and graphs win, and reports whether l is done.
+// If not, the caller launches it plainly. Only a trial, which times that, calls plain itself.
 // The caller has the queue, and has counted the launch on it.
-func (t *Table) Launch(l Launch, plain func() error) error {
+func (t *Table) Launch(l Launch, plain func() error) (done bool, err error) {
 	g := t.find(l)
 	if g == nil {
-		return plain()
+		return false, nil
 	}
 	judge := t.cache.judge
 	phase := judge.now()
-	if phase.isTrial() {
-		start := time.Now()
-		err := t.launchIn(phase, g, l, plain)
-		judge.record(phase, start, time.Now())
-		return err
+	if !phase.isTrial() {
+		t.count(phase)
+		return phase.usesGraphs() && t.replay(g, l), nil
 	}
-	if t.uncounted++; t.uncounted == countEvery {
-		t.uncounted = 0
-		judge.count(phase, countEvery)
+	start := time.Now()
+	if !phase.usesGraphs() || !t.replay(g, l) {
+		err = plain()
 	}
-	return t.launchIn(phase, g, l, plain)
-}
-
-func (t *Table) launchIn(phase phase, g *graph, l Launch, plain func() error) error {
-	if phase.usesGraphs() && t.replay(g, l) {
-		return nil
-	}
-	return plain()
+	judge.record(phase, start, time.Now())
+	return true, err
 }
 
 // replay reports whether it queued l. Replays that are queued keep their own arguments.

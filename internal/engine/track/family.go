@@ -20,6 +20,8 @@ type family struct {
 	queueing *Gate
 	// untracked counts the calls in progress whose work no queue knows of.
 	untracked atomic.Int64
+	// lull is set while submissions are held back, and closed at the end of that.
+	lull atomic.Pointer[chan struct{}]
 
 	backlogs backlogs
 	printer  printer

@@ -49,47 +49,14 @@ func (p *reaper) freeIfIdle() bool {
 		return false
 	}
 	defer p.freeingPostponed.Unlock()
-	// With the gate shut nothing new is queued, so an idle device stays so.
-	slowPathReasons.Add(1) // so that ungated queues go through it too
-	defer slowPathReasons.Add(-1)
-	if !f.queueing.tryShut() {
-		return false
-	}
-	defer f.queueing.reopen()
-	if !f.isIdle() {
-		return false
-	}
-	for start := time.Now(); time.Since(start) < idleBatch; {
-		r := p.takePostponed(anyResource)
-		if r == nil {
-			break
-		}
-		r.release()
-	}
-	return true
-}
-
-// becomesIdle looks at the streams, and reports whether their work is complete.
-// That covers foreign work on a stream whose handle was given out.
-func (f *family) becomesIdle() bool {
-	for _, q := range f.allQueues() {
-		if at := q.Tail(); !q.completed(at.epoch) {
-			if q.look(at.epoch); !q.completed(at.epoch) {
-				return false
+	return f.whileIdle(func() {
+		for start := time.Now(); time.Since(start) < idleBatch; {
+			r := p.takePostponed(anyResource)
+			if r == nil {
+				break
 			}
+			r.release()
 		}
-	}
-	return true
-}
-
-// isIdle reports, with no driver call, whether all our own work is known to be complete.
-func (f *family) isIdle() bool {
-	return f.untracked.Load() == 0 && !slices.ContainsFunc(f.allQueues(), func(q *Queue) bool {
-		if !q.mu.TryLock() { // a submission may have begun before the gate was shut
-			return true
-		}
-		defer q.mu.Unlock()
-		return !q.completed(q.last.Load())
 	})
 }
 

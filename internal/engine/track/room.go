@@ -38,6 +38,7 @@ func (q *Queue) admit(uses []*Resource, cost Cost) (Cost, error) {
 	if slowPathReasons.Load() != 0 {
 		q.mu.Unlock()
 		err := q.ctx.CheckRestrictions(context.Background(), uses)
+		q.ctx.family.awaitLull()
 		q.mu.Lock()
 		if err != nil {
 			return cost, err
