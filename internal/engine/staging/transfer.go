@@ -42,15 +42,18 @@ type transfer struct {
 	// host fills or drains the chunk that starts at offset.
 	host func(chunk []byte, offset int) error
 
-	chunk int
-	next  atomic.Int64
-	err   atomic.Pointer[error]
+	// stream takes every chunk. The device needs some microseconds to turn to another.
+	stream driver.CUstream
+	chunk  int
+	next   atomic.Int64
+	err    atomic.Pointer[error]
 }
 
 // run does t with the stage first, and with as many others as help and are free.
 func (s *Stages) run(ctx context.Context, first *stage, t *transfer) error {
 	var workers int
 	t.chunk, workers = s.plan(t.size)
+	t.stream = first.stream
 	var wg sync.WaitGroup
 	var help func(more int)
 	help = func(more int) {
@@ -105,7 +108,7 @@ func (s *Stages) work(ctx context.Context, st *stage, t *transfer) {
 	err := errExited
 	defer func() {
 		t.abort(err)
-		t.abort(s.ctx.Synchronize(st.stream))
+		t.abort(s.ctx.Synchronize(t.stream))
 		s.put(st)
 	}()
 	if t.dir == ToDevice {
@@ -162,8 +165,8 @@ func (s *Stages) stageDown(ctx context.Context, st *stage, t *transfer) error {
 
 // moveChunk has the device start on chunk i of st.
 func (s *Stages) moveChunk(st *stage, i int, t *transfer, offset, size int) error {
-	if err := s.copyAsync(t.dir, t.ptr+driver.CUdeviceptr(offset), st.chunks[i][:size], st.stream); err != nil {
+	if err := s.copyAsync(t.dir, t.ptr+driver.CUdeviceptr(offset), st.chunks[i][:size], t.stream); err != nil {
 		return err
 	}
-	return ctxcall.EventRecord(s.ctx.Handle(), st.moved[i], st.stream)
+	return ctxcall.EventRecord(s.ctx.Handle(), st.moved[i], t.stream)
 }

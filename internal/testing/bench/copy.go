@@ -5,6 +5,7 @@ package bench
 import (
 	"fmt"
 	"runtime"
+	"sync/atomic"
 
 	"github.com/purecuda/purecuda/cuda"
 	"github.com/purecuda/purecuda/internal/testing/bench/native"
@@ -84,7 +85,7 @@ func pinnedCopies(s *session) {
 }
 
 func stagedCopies(s *session) {
-	r, size, p := s.open(), pick(s, 256*mib, 8*mib), plan{ops: 1, rounds: 9, warm: true}
+	r, size, p := s.open(), pick(s, 256*mib, 8*mib), plan{ops: 1, rounds: 31, warm: true}
 	b, host := must(cuda.Alloc[byte](r.GPU, size)), s.memory(2*size)
 	scramble(host[:size])
 	ours, pageable := r.sliceRoutes(b, host[:size], host[size:], 1)
@@ -98,10 +99,10 @@ func stagedCopies(s *session) {
 }
 
 // hostLimit does both halves of a staged copy at once, with no order between them: all
-// cores copy between plain and pinned memory, while the bus moves as many bytes. The cores
-// reuse 4 MiB of pinned memory each, as staging does, so that their caches help as much.
+// cores copy between plain and pinned memory, while the bus moves as many bytes. Each core
+// takes the next piece, and reuses its pinned memory, so that caches help as they do staging.
 func (r *rig) hostLimit(b *cuda.Buffer[byte], src, dst []byte, direction string) side {
-	const piece = 4 * mib
+	const piece = 1 * mib
 	cores, stream := runtime.GOMAXPROCS(0), r.stream()
 	onBus, stages := must(cuda.AllocHost[byte](r.GPU, b.Len())), must(cuda.AllocHost[byte](r.GPU, cores*piece)).Data()
 	scramble(onBus.Data())
@@ -111,9 +112,11 @@ func (r *rig) hostLimit(b *cuda.Buffer[byte], src, dst []byte, direction string)
 		} else {
 			check(cuda.CopyOn(stream, onBus, b))
 		}
+		var taken atomic.Int64
+		next := func() int { return int(taken.Add(piece)) - piece }
 		spawn(cores, func(core int) {
 			stage := stages[core*piece:][:piece]
-			for at := core * piece; at < len(src); at += cores * piece {
+			for at := next(); at < len(src); at = next() {
 				if direction == "up" {
 					copy(stage, src[at:])
 				} else {
