@@ -3,7 +3,6 @@ package cuda
 import (
 	"errors"
 	"fmt"
-	"sync"
 
 	"github.com/purecuda/purecuda/driver"
 	"github.com/purecuda/purecuda/internal/engine/errs"
@@ -37,7 +36,6 @@ func (g *GPU) Partition(multiprocessors ...int) (parts []*Partition, err error) 
 		if err := g.checkPartitionable(); err != nil {
 			return err
 		}
-		g.engine.PayForFrees(0)
 		parts, err = g.split(multiprocessors)
 		return err
 	})
@@ -97,6 +95,7 @@ func (g *GPU) split(counts []int) (parts []*Partition, err error) {
 	if err != nil {
 		return nil, err
 	}
+	var sizes []int // of the partitions so far
 	for i, n := range counts {
 		if have := multiprocessorsOf(&left); max(n, 1) > have {
 			return parts, errs.Invalid("the counts %v do not fit: %d of the device's %d multiprocessors are left for count %d, since the driver rounds each up",
@@ -104,14 +103,10 @@ func (g *GPU) split(counts []int) (parts []*Partition, err error) {
 		}
 		if i > 0 && n > 0 {
 			// What a split has left can be split again only as the resource of a green context.
-			rest, err := g.newPartition(&left)
-			if err != nil {
-				return parts, err
+			rest, err := g.greenContext(sizes, &left)
+			if err == nil {
+				err = g.engine.Ask(func() error { return rest.multiprocessors(&left) })
 			}
-			defer rest.res.Close()
-			err = g.engine.Ask(func() error {
-				return ctxcall.GreenCtxGetDevResource(g.ctx, rest.handle, &left, driver.CU_DEV_RESOURCE_TYPE_SM)
-			})
 			if err != nil {
 				return parts, err
 			}
@@ -122,11 +117,13 @@ func (g *GPU) split(counts []int) (parts []*Partition, err error) {
 				return parts, err
 			}
 		}
-		p, err := g.newPartition(&taken)
+		green, err := g.greenContext(sizes, &taken)
 		if err != nil {
 			return parts, err
 		}
-		parts = append(parts, p)
+		p := &Partition{gpu: g, handle: green.handle, multiprocessors: multiprocessorsOf(&taken), create: green.createStream}
+		g.engine.Adopt(&p.res, track.Spec{Kind: track.KindPartition, Flags: track.QuickFree})
+		parts, sizes = append(parts, p), append(sizes, p.multiprocessors)
 	}
 	return parts, nil
 }
@@ -153,29 +150,6 @@ func (g *GPU) splitOff(whole driver.CUdevResource, n int) (taken, left driver.CU
 	return taken, left, err
 }
 
-func (g *GPU) newPartition(of *driver.CUdevResource) (*Partition, error) {
-	p := &Partition{gpu: g, multiprocessors: multiprocessorsOf(of)}
-	err := g.engine.Make(func() error {
-		var description driver.CUdevResourceDesc
-		if err := ctxcall.DevResourceGenerateDesc(g.ctx, &description, of, 1); err != nil {
-			return err
-		}
-		return ctxcall.GreenCtxCreate(g.ctx, &p.handle, description, g.device.handle, driver.CU_GREEN_CTX_DEFAULT_STREAM)
-	})
-	if err != nil {
-		return nil, err
-	}
-	var mu sync.Mutex // only one thread at a time may use the handle
-	p.create = func(stream *driver.CUstream, priority int) error {
-		mu.Lock()
-		defer mu.Unlock()
-		return ctxcall.GreenCtxStreamCreate(g.ctx, stream, p.handle, driver.CU_STREAM_NON_BLOCKING, int32(priority))
-	}
-	g.engine.Adopt(&p.res, track.Spec{Kind: track.KindPartition, Flags: track.StallingFree, Memory: track.DeviceMemory,
-		Free: track.FreeFunc(func() error { return ctxcall.GreenCtxDestroy(g.ctx, p.handle) })})
-	return p, nil
-}
-
 func (p *Partition) resource() *track.Resource {
 	if p == nil {
 		return nil
@@ -191,7 +165,7 @@ func (p *Partition) Multiprocessors() int {
 	return p.multiprocessors
 }
 
-// Handle returns the driver's green context.
+// Handle returns the driver's green context, which equal partitions share.
 func (p *Partition) Handle() driver.CUgreenCtx {
 	if p == nil {
 		return 0
@@ -262,8 +236,8 @@ func errUnconfinedGraph() error {
 	return errs.Invalid("the graph would run outside the stream's partition; capture it with that partition's Capture")
 }
 
-// Close releases the partition once its streams and graphs are closed, and their work is
-// complete. They work until then. It never waits, and returns nil.
+// Close ends the making of streams and graphs in the partition. Those that exist still
+// work. It never waits, and returns nil.
 func (p *Partition) Close() error {
 	p.resource().Close()
 	return nil

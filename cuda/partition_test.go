@@ -123,6 +123,17 @@ var partitionCases = suite.Cases{
 		}))
 		assert.Equal(e, confined, c.used(e.GPU.Replay(graph)), "on a fork")
 	},
+	"equal partitions share a green context": func(e *suite.Env) {
+		first, second := suite.Must(e.GPU.Partition(8, 8))(e), suite.Must(e.Open(0).GPU.Partition(8, 8))(e)
+		e.OK(first[0].Close())
+		assert.NotEqual(e, first[0].Handle(), first[1].Handle())
+		for i := range first {
+			assert.Equal(e, first[i].Handle(), second[i].Handle(), "the driver keeps the memory of each that is made")
+		}
+		s := suite.Must(second[0].NewStream())(e)
+		e.OK(s.Launch(e.Kernel("empty"), suite.One))
+		e.OK(s.Wait(e.Context()))
+	},
 	"clusters on a confined stream": func(e *suite.Env) {
 		if e.GPU.Device().Major < 9 {
 			e.Skip("needs clusters")

@@ -1,6 +1,7 @@
 package track
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -26,6 +27,7 @@ type family struct {
 	backlogs backlogs
 	printer  printer
 	reaper   reaper
+	shared   sharedObjects
 	// deviceLine and hostLine are where allocations wait while memory is short.
 	deviceLine, hostLine *Line
 	reclaiming           atomic.Int32 // allocations that have run out of memory
@@ -69,7 +71,7 @@ func (c *Context) leaveFamily() (destroy func() error) {
 		return func() error { return nil }
 	}
 	delete(families.byHandle, c.handle)
-	return func() error { return f.printer.destroy(c.handle) }
+	return func() error { return errors.Join(f.printer.destroy(c.handle), f.shared.destroy()) }
 }
 
 func (f *family) contexts() []*Context {
