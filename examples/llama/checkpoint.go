@@ -56,7 +56,9 @@ func openCheckpoint(dir string) (_ *checkpoint, err error) {
 	}
 	for _, name := range names {
 		file, err := os.Open(filepath.Join(dir, name))
-		if err != nil {
+		if errors.Is(err, fs.ErrNotExist) {
+			return nil, fmt.Errorf("%w; the checkpoint is incomplete, so download that file", err)
+		} else if err != nil {
 			return nil, err
 		}
 		c.files = append(c.files, file)
@@ -87,6 +89,9 @@ func shardNames(dir string) ([]string, error) {
 	}
 	path := filepath.Join(dir, single+".index.json")
 	if err := readJSON(path, &index); errors.Is(err, fs.ErrNotExist) {
+		if shards, _ := fs.Glob(os.DirFS(dir), "model-*-of-*.safetensors"); len(shards) > 0 {
+			return nil, fmt.Errorf("%s has %s, but not the %s.index.json that lists the shards; download that too", dir, shards[0], single)
+		}
 		return nil, fmt.Errorf("%s has neither %s nor %[2]s.index.json; pytorch_model.bin and GGUF are not implemented", dir, single)
 	} else if err != nil {
 		return nil, err
@@ -157,7 +162,7 @@ func (c *checkpoint) checkTensors() error {
 		t := c.tensors[name]
 		switch {
 		case t == nil:
-			return fmt.Errorf("the weights lack %s, which config.json calls for", name)
+			return c.errLacking(name)
 		case typeSizes[t.Type] == 0:
 			return fmt.Errorf("%s has the type %q, which is not implemented, only BF16, F16 and F32", name, t.Type)
 		case !slices.Equal(t.Shape, shape):
@@ -173,6 +178,17 @@ func (c *checkpoint) checkTensors() error {
 		}
 	}
 	return nil
+}
+
+// errLacking also explains the names of a model that was saved within a wrapper, such as
+// torch.compile's, or with no head.
+func (c *checkpoint) errLacking(name string) error {
+	for _, other := range slices.Sorted(maps.Keys(c.tensors)) {
+		if strings.HasSuffix(other, "."+name) || "model."+other == name {
+			return fmt.Errorf("the weights have %s in place of %s; save a LlamaForCausalLM, with no wrapper", other, name)
+		}
+	}
+	return fmt.Errorf("the weights lack %s, which config.json calls for", name)
 }
 
 func elements(shape []int) int64 {

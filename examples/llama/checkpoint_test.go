@@ -197,7 +197,7 @@ func TestFilesThatAreRefused(t *testing.T) {
 		{shard, strings.Replace(good, `"BF16"`, `"F32" `, 1), "bytes, which is not [40 16] of F32"},
 		{shard, read("model-00001-of-00002.safetensors"), "another shard has"},
 		{index, pointer, index + ": it is a Git LFS pointer"},
-		{index, `{"weight_map": {"a": "absent.safetensors"}}`, "absent.safetensors"},
+		{index, `{"weight_map": {"a": "absent.safetensors"}}`, "the checkpoint is incomplete"},
 		{index, `{"weight_map": {"a": "../model.safetensors"}}`, "in its own folder"},
 		{"config.json", "\xFF\xFE{\x00}\x00", "config.json: it is not UTF-8"},
 		{"config.json", "", "config.json: line 1: unexpected end"},
@@ -211,6 +211,8 @@ func TestFilesThatAreRefused(t *testing.T) {
 
 	require.NoError(t, os.Remove(filepath.Join(dir, index)))
 	_, err := openCheckpoint(dir)
+	assert.ErrorContains(t, err, "but not the "+index)
+	_, err = openCheckpoint(save(t, source, "BF16", 0))
 	assert.ErrorContains(t, err, "has neither model.safetensors nor "+index)
 	_, err = openCheckpoint(filepath.Join(dir, shard))
 	assert.ErrorContains(t, err, "is not a folder")
@@ -218,4 +220,14 @@ func TestFilesThatAreRefused(t *testing.T) {
 	source.tensors[layerName(1, "input_layernorm")] = source.tensors[normName]
 	_, err = openCheckpoint(save(t, source, "BF16", 1))
 	assert.ErrorContains(t, err, "the weights have model.layers.1.input_layernorm.weight")
+}
+
+func TestAWrappedModelIsNamed(t *testing.T) {
+	for _, name := range []string{"_orig_mod." + embeddingName, "embed_tokens.weight"} {
+		source := randomCheckpoint(small)
+		source.tensors[name] = source.tensors[embeddingName]
+		delete(source.tensors, embeddingName)
+		_, err := openCheckpoint(save(t, source, "BF16", 1))
+		assert.ErrorContains(t, err, "the weights have "+name+" in place of "+embeddingName)
+	}
 }
