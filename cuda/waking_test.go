@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/purecuda/purecuda/cuda"
+	"github.com/purecuda/purecuda/driver"
 	"github.com/purecuda/purecuda/internal/testing/suite"
 )
 
@@ -46,4 +47,17 @@ var wakingCases = suite.Cases{
 		loopThenBlock(e)
 		loopThenBlock(e.Open(0, cuda.WithSpinWaits()))
 	},
+}
+
+func TestASpinnerReplacesAMarkerThatWasCaptured(t *testing.T) {
+	for _, function := range []string{"cuEventRecord", "cuEventQuery"} {
+		t.Run(function, func(t *testing.T) {
+			e := suite.Simulate(t).Open(0, cuda.WithSpinWaits())
+			s := e.Stream()
+			e.OK(s.Do(func(driver.CUstream) error { return nil }))
+			stop := e.Sim.Fail(function, 1, driver.CUDA_ERROR_CAPTURED_EVENT)
+			e.OK(e.Await(suite.Go(func() error { return s.Wait(e.Context()) })))
+			assert.NotEmpty(t, stop())
+		})
+	}
 }

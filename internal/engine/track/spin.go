@@ -76,18 +76,25 @@ func (c *Context) AlwaysSpin() { c.spins = true }
 
 // spinToEnd polls until p is complete, the device is lost or cancel closes, unless every
 // processor has a spinner. Waking another thread takes tens of microseconds, so it calls
-// on the poller only to see to an epoch that is not sealed, and yields only where other
-// goroutines may have no processor.
+// on the poller only to see to a seal that is still wanted, and yields often only where
+// other goroutines may have no processor.
 func (p Point) spinToEnd(cancel <-chan struct{}) {
 	defer spinners.Add(-1)
 	q, processors := p.queue, runtime.GOMAXPROCS(0)
-	if int(spinners.Add(1)) > processors || p.epoch >= q.open.Load() && p.await() == nil {
+	if int(spinners.Add(1)) > processors {
 		return
 	}
-	const yieldEvery = 64
+	// A timer that this goroutine has set, such as its deadline, may run only when it yields.
+	const yieldEvery, forTimers = 64, 1024
+	followed := false
 	for n := 1; !q.completed(p.epoch) && q.ctx.Err() == nil && !isClosed(cancel); n++ {
+		// A marker that a foreign capture has swallowed is wanted again.
+		if !followed && max(p.epoch, q.wanted.Load()) >= q.open.Load() {
+			p.await()
+			followed = true
+		}
 		q.poll(p.epoch)
-		if n%yieldEvery == 0 && (2*int(spinners.Load()) > processors || q.sealing.Load()) {
+		if n%forTimers == 0 || n%yieldEvery == 0 && (2*int(spinners.Load()) > processors || q.sealing.Load()) {
 			runtime.Gosched()
 		}
 	}
