@@ -4,8 +4,10 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
+	"unsafe"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -13,6 +15,7 @@ import (
 	"github.com/purecuda/purecuda/cuda"
 	"github.com/purecuda/purecuda/driver"
 	"github.com/purecuda/purecuda/internal/engine/hot"
+	"github.com/purecuda/purecuda/internal/native/ctxcall"
 	"github.com/purecuda/purecuda/internal/testing/suite"
 )
 
@@ -241,6 +244,46 @@ func TestHotLaunchesSurviveFailingCalls(t *testing.T) {
 			assert.Equal(t, launched, e.Read(b)[0])
 		})
 	}
+}
+
+func TestAGraphThatIsStuckInTheDriverHoldsUpNoLaunch(t *testing.T) {
+	defer hot.Force(hotLimit)()
+	e := suite.Simulate(t)
+	s, ctx, gate, empty := e.Stream(), e.GPU.Handle(), e.Kernel("gate").Handle(), e.Kernel("empty").Handle()
+	launch, flag := storer(e, s, e.Words(0)), suite.Must(cuda.AllocHost[uint32](e.GPU, 1))(e)
+	e.OK(errors.Join(launch(), s.Wait(e.Context())))
+
+	// Foreign code fills a stream that no queue knows of, so the device seems idle.
+	var foreign driver.CUstream
+	address, limit := &flag.Data()[0], 20*time.Second
+	arguments := []unsafe.Pointer{unsafe.Pointer(&address), unsafe.Pointer(&limit)}
+	e.OK(ctxcall.StreamCreate(ctx, &foreign, driver.CU_STREAM_NON_BLOCKING))
+	e.OK(ctxcall.LaunchKernel(ctx, gate, 1, 1, 1, 1, 1, 1, 0, foreign, &arguments[0], nil))
+	_, stop := keepQueuing(e, func() error { return ctxcall.LaunchKernel(ctx, empty, 1, 1, 1, 1, 1, 1, 0, foreign, nil, nil) })
+	defer func() {
+		atomic.StoreUint32(address, 1)
+		stop()
+		e.OK(errors.Join(ctxcall.StreamSynchronize(ctx, foreign), ctxcall.StreamDestroy(ctx, foreign)))
+	}()
+
+	e.OK(launch())
+	require.Eventually(t, func() bool { return e.Sim.Calls()["cuGraphCreate"] > 0 }, 15*time.Second, time.Millisecond)
+	e.OK(e.Await(suite.Go(launch)))
+}
+
+func TestAGraphThatWaitsRecordsNoMarkerWhileDoRuns(t *testing.T) {
+	defer hot.Force(hotLimit)()
+	e := suite.Simulate(t)
+	s, other := e.Stream(), e.Stream()
+	launch := storer(e, other, e.Words(0))
+	e.OK(s.Do(func(driver.CUstream) error {
+		e.OK(errors.Join(launch(), launch(), other.Wait(e.Context())))
+		before := e.Sim.Calls()["cuEventRecord"]
+		time.Sleep(20 * time.Millisecond)
+		assert.Equal(t, before, e.Sim.Calls()["cuEventRecord"])
+		return nil
+	}))
+	heat(e, 1, launch)
 }
 
 func TestHotLaunchesAreTriedBothWays(t *testing.T) {

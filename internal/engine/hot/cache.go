@@ -108,6 +108,7 @@ func (c *Cache) work() {
 		select {
 		case <-time.After(rest):
 		case <-c.wake:
+		case <-c.engine.Ended():
 		}
 		rest = min(2*rest, longestRest)
 	}

@@ -113,6 +113,9 @@ func (c *Context) Leave() {
 	}
 }
 
+// Ended returns a channel that closes once Close has begun, and the last call has left.
+func (c *Context) Ended() <-chan struct{} { return c.callsDone }
+
 // Ask runs driver calls that neither make an object nor wait for the device.
 func (c *Context) Ask(f func() error) error { return c.asking.Do(f) }
 
@@ -151,9 +154,10 @@ func (c *Context) finish() bool {
 // resource. It then calls each of destroy for what the caller keeps beside them,
 // and last release, for the driver's context. Call it once, after CheckClose.
 func (c *Context) Close(release func() error, destroy ...func() error) error {
-	if c.calls.Add(closing) != closing {
-		<-c.callsDone
+	if c.calls.Add(closing) == closing {
+		close(c.callsDone)
 	}
+	<-c.callsDone
 	// Releasing waits for our own work. This also covers foreign work on a
 	// stream whose handle was given out.
 	for _, q := range c.queues() {

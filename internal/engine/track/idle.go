@@ -1,8 +1,9 @@
 package track
 
 import (
-	"context"
+	"runtime"
 	"slices"
+	"sync"
 	"time"
 )
 
@@ -25,6 +26,10 @@ func (f *family) whileIdle(do func()) bool {
 	return true
 }
 
+// longestLull is when held work goes ahead, whatever the lull has come to. Foreign work that
+// no queue knows of can keep a call in the driver for any time.
+const longestLull = 20 * time.Millisecond
+
 // InLull calls do while the device is idle, and reports whether it did. A loop of short
 // kernels leaves no such moment, so InLull makes one: if the queued work completes within
 // patience, it holds new work back for that long again at most, and then during do.
@@ -38,12 +43,22 @@ func (c *Context) InLull(patience time.Duration, do func()) bool {
 		return false
 	}
 	slowPathReasons.Add(1)
-	defer func() {
+	end := sync.OnceFunc(func() {
 		slowPathReasons.Add(-1)
 		f.lull.Store(nil)
 		close(over)
-	}()
-	return f.catchesUp(patience) && f.whileIdle(do)
+	})
+	defer end()
+	defer time.AfterFunc(patience+longestLull, end).Stop()
+	var doing sync.WaitGroup
+	defer doing.Wait()
+	return f.catchesUp(patience) && !isClosed(over) && f.whileIdle(func() {
+		doing.Go(func() {
+			do()
+			end()
+		})
+		<-over
+	})
 }
 
 // awaitLull holds a submission back during a lull. The caller holds no queue.
@@ -53,18 +68,27 @@ func (f *family) awaitLull() {
 	}
 }
 
-// catchesUp reports whether the work queued so far completes in time. It makes no driver call.
+// catchesUp reports whether the work queued so far completes in time. It polls for itself,
+// since the poller would go on at a waiter's pace until that work had ended.
 func (f *family) catchesUp(within time.Duration) bool {
-	ctx, cancel := context.WithTimeout(context.Background(), within)
-	defer cancel()
 	var tails []Point
 	for _, q := range f.allQueues() {
-		if at := q.Tail(); !q.completed(at.epoch) {
-			q.request(at.epoch)
-			tails = append(tails, at)
-		}
+		tails = append(tails, q.Tail())
 	}
-	return !slices.ContainsFunc(tails, func(at Point) bool { return at.park(ctx) != nil })
+	isComplete := func(at Point) bool {
+		q := at.queue
+		if !q.completed(at.epoch) && q.foreignCalls.Load() == 0 { // a marker could spoil a capture of theirs
+			q.request(at.epoch)
+			q.pollInPassing(at.epoch)
+		}
+		return q.completed(at.epoch)
+	}
+	for start := time.Now(); ; time.Sleep(quickPause) {
+		if tails = slices.DeleteFunc(tails, isComplete); len(tails) == 0 || time.Since(start) > within {
+			return len(tails) == 0
+		}
+		runtime.Gosched() // so short a sleep may let no other goroutine run, such as a sealer
+	}
 }
 
 // becomesIdle looks at the streams, and reports whether their work is complete.
