@@ -1,6 +1,7 @@
 package cuda
 
 import (
+	"github.com/purecuda/purecuda/driver"
 	"context"
 
 	"github.com/purecuda/purecuda/internal/engine/bridge"
@@ -22,6 +23,13 @@ func init() {
 			return r.resource()
 		}
 		return nil
+	}
+	bridge.Memory = func(object any) (*track.Resource, driver.CUdeviceptr, int) {
+		if m, ok := object.(interface{ memory() *span }); ok {
+			s := m.memory()
+			return s.Res, s.Ptr, s.size
+		}
+		return nil, 0, 0
 	}
 	bridge.Stream = func(object any) *track.Stream {
 		s, _ := object.(*Stream)

@@ -55,6 +55,9 @@ func repeatedCalls(t testing.TB, gpu *cuda.GPU, s *cuda.Stream) map[string]func(
 	q, v, one, index := buffer[e4m3](t, gpu, 256), buffer[float32](t, gpu, 16), buffer[float32](t, gpu, 1), buffer[int64](t, gpu, 1)
 	turn, two := 0, blas.WithAlpha(2)
 	return map[string]func() error{
+		"plain product": func() error {
+			return blas.MatMul(s, blas.Mat(y, 16, 16), blas.Mat(x, 16, 16), blas.Mat(w, 16, 16).T())
+		},
 		"product": func() error {
 			return blas.MatMul(s, blas.Mat(y, 16, 16), blas.Mat(x, 16, 16), blas.Mat(w, 16, 16).T(), two)
 		},
@@ -93,9 +96,11 @@ func TestRepeatedCallsDoNotAllocate(t *testing.T) {
 	}
 
 	x := blas.Mat(buffer[float32](t, gpu, 2), 1, 1)
-	err := blas.MatMul(s, x.Offset(1), x, x, blas.WithAlpha(13))
-	require.ErrorIs(t, err, cublas.CUBLAS_STATUS_EXECUTION_FAILED, "the fixture's failure comes back from C")
-	assert.ErrorContains(t, err, "cublasLtMatmul")
+	for range 2 { // the second is a repeat
+		err := blas.MatMul(s, x.Offset(1), x, x)
+		require.ErrorIs(t, err, cublas.CUBLAS_STATUS_EXECUTION_FAILED, "the fixture's failure comes back from C")
+		assert.ErrorContains(t, err, "multiply matrices: cublasLtMatmul")
+	}
 }
 
 // BenchmarkOverhead is what a call costs when the library costs nothing.

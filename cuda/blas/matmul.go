@@ -28,7 +28,12 @@ import (
 //
 // The first product of each shape chooses an algorithm. Queuing it again allocates nothing.
 func MatMul[D, A, B Element](on cuda.Target, dst Matrix[D], a Matrix[A], b Matrix[B], options ...Option) error {
-	return libcall.Do(on, "multiply matrices", func(c *libcall.Call) error {
+	if len(options) == 0 {
+		if done, err := repeat(on, &dst, &a, &b); done {
+			return err
+		}
+	}
+	return libcall.Do(on, opMatMul, func(c *libcall.Call) error {
 		var p product
 		if err := dst.bind(c, "dst", &p.dst); err != nil {
 			return err
@@ -39,12 +44,11 @@ func MatMul[D, A, B Element](on cuda.Target, dst Matrix[D], a Matrix[A], b Matri
 		if err := b.bind(c, "b", &p.b); err != nil {
 			return err
 		}
-		if err := p.check(c, options); err != nil || p.dst.empty() {
-			return err
-		}
-		return p.queue(c)
+		return p.run(c, options)
 	})
 }
+
+const opMatMul = "multiply matrices"
 
 // MatVec sets dst to the product of a and x. dst has an element for each row of a, and x
 // for each column. It is the [MatMul] of x, as one row, and a.T(), and has its types and
@@ -65,10 +69,7 @@ func MatVec[D, A, X Element](on cuda.Target, dst cuda.Memory[D], a Matrix[A], x 
 		if rows, cols := a.shape.size(); rows != p.dst.cols || cols != p.a.cols {
 			return errs.Invalid("a is %v, so dst must have %d elements and x %d, but they have %d and %d", a.shape, rows, cols, p.dst.cols, p.a.cols)
 		}
-		if err := p.check(c, options); err != nil || p.dst.empty() {
-			return err
-		}
-		return p.queue(c)
+		return p.run(c, options)
 	})
 }
 
@@ -90,8 +91,7 @@ type product struct {
 	extras      [extraCount]libcall.Span
 }
 
-// check also puts p in the form that the library takes.
-func (p *product) check(c *libcall.Call, options []Option) error {
+func (p *product) run(c *libcall.Call, options []Option) error {
 	p.alpha = 1
 	for i := range options {
 		if err := options[i].apply(c, p); err != nil {
@@ -113,7 +113,10 @@ func (p *product) check(c *libcall.Call, options []Option) error {
 	if err := p.checkLayout(); err != nil {
 		return err
 	}
-	return p.checkOverlap()
+	if err := p.checkOverlap(); err != nil {
+		return err
+	}
+	return p.queue(c)
 }
 
 func (p *product) checkShapes() error {

@@ -28,7 +28,7 @@ type planner struct {
 
 	mu    sync.Mutex
 	plans map[problem]*plan
-	// recent spares a loop over a few shapes the lock and the map.
+	// recent spares a loop over a few shapes the lock and the map. It may keep plans that the map has dropped.
 	recent [61]atomic.Pointer[plan]
 }
 
@@ -61,12 +61,16 @@ type plan struct {
 	spare []*productDescriptor
 }
 
+func (pl *planner) recentFor(q *problem) *atomic.Pointer[plan] {
+	return &pl.recent[uint32(q.d.rows+3*q.d.cols+7*q.a.rows+11*q.a.cols)%uint32(len(pl.recent))]
+}
+
 // planFor returns the plan for a product. Calls that meet a new problem at the same time
 // may each make one.
 func (pl *planner) planFor(c *libcall.Call, p *product) (*plan, error) {
 	var q problem
 	p.describe(&q)
-	recent := &pl.recent[uint32(q.d.rows+3*q.d.cols+7*q.a.rows+11*q.a.cols)%uint32(len(pl.recent))]
+	recent := pl.recentFor(&q)
 	if known := recent.Load(); known != nil && known.problem == q {
 		return known, nil
 	}
@@ -96,6 +100,7 @@ func (pl *planner) planFor(c *libcall.Call, p *product) (*plan, error) {
 		delete(pl.plans, old)
 	}
 	pl.plans[q] = fresh
+	recent.Store(fresh)
 	return fresh, nil
 }
 

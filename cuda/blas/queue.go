@@ -30,9 +30,6 @@ func (p *product) queue(c *libcall.Call) error {
 	if err != nil {
 		return err
 	}
-	if stream, ok := c.Begin(pn.launches); ok {
-		return c.End(p.call(pl, pn, workspace, stream))
-	}
 	return c.RunBare(pn.launches, func(stream driver.CUstream) error { return p.call(pl, pn, workspace, stream) })
 }
 
@@ -67,10 +64,6 @@ func (p *product) call(pl *planner, pn *plan, workspace driver.CUdeviceptr, stre
 			return err
 		}
 	}
-	added := p.dst.span.Ptr
-	if p.dst.kind.isFloat8() {
-		added = 0
-	}
 	f := &pn.usual
 	if p.alpha != 1 || p.beta != 0 {
 		f = factorPool.Get().(*factors)
@@ -78,12 +71,20 @@ func (p *product) call(pl *planner, pn *plan, workspace driver.CUdeviceptr, stre
 		f.alpha.set(p.dst.kind.scalar(), p.alpha)
 		f.beta.set(p.dst.kind.scalar(), p.beta)
 	}
-	// This is cublaslt.Matmul in the crossing that makes the context current. The pointers
-	// are into f and pn, which are on the heap.
-	err = pl.matmul.Call(&[...]uintptr{
+	return pl.multiply(pn, descriptor, f, p.dst.span.Ptr, p.a.span.Ptr, p.b.span.Ptr, workspace, stream)
+}
+
+// multiply is cublaslt.Matmul in the crossing that makes the context current. The descriptor,
+// f and pn are on the heap.
+func (pl *planner) multiply(pn *plan, descriptor *productDescriptor, f *factors, dst, a, b, workspace driver.CUdeviceptr, stream driver.CUstream) error {
+	added := dst
+	if pn.problem.d.kind.isFloat8() {
+		added = 0
+	}
+	err := pl.matmul.Call(&[...]uintptr{
 		uintptr(pl.handle), uintptr(descriptor.handle()), uintptr(unsafe.Pointer(&f.alpha)),
-		uintptr(p.b.span.Ptr), uintptr(pn.a.handle()), uintptr(p.a.span.Ptr), uintptr(pn.b.handle()),
-		uintptr(unsafe.Pointer(&f.beta)), uintptr(added), uintptr(pn.added()), uintptr(p.dst.span.Ptr), uintptr(pn.d.handle()),
+		uintptr(b), uintptr(pn.a.handle()), uintptr(a), uintptr(pn.b.handle()),
+		uintptr(unsafe.Pointer(&f.beta)), uintptr(added), uintptr(pn.added()), uintptr(dst), uintptr(pn.d.handle()),
 		uintptr(unsafe.Pointer(&pn.choice.Algo)), uintptr(workspace), uintptr(pn.workspace), uintptr(stream),
 	})
 	runtime.KeepAlive(pn)

@@ -30,7 +30,7 @@ int cublasLtMatmulAlgoGetHeuristic(word h, word op, word a, word b, word c, word
 // with a context.
 int cublasLtMatmul(word h, word op, float *alpha, word a, word la, word b, word lb, float *beta, word c, word lc,
 		word d, word ld, uint64_t *algorithm, word workspace, word size, word stream) {
-	if (*alpha == 13) return 13;
-	return current && h && op && *alpha == 2 && a && la && b && lb && *beta == 0 && c == d && lc == ld && *algorithm == 77 &&
+	if (*alpha == 1 && a == b) return 13;
+	return current && h && op && (*alpha == 1 || *alpha == 2) && a && la && b && lb && *beta == 0 && c == d && lc == ld && *algorithm == 77 &&
 		workspace && size == 1 << 20 && stream ? 0 : 7;
 }

@@ -138,24 +138,6 @@ func (c *Call) RunBare(launches int, work func(driver.CUstream) error) error {
 	return c.explain(err)
 }
 
-// Begin, the work, and End are RunBare for a call whose cost shows. If Begin reports false,
-// as in a capture or on a full stream, the caller uses RunBare.
-func (c *Call) Begin(launches int) (stream driver.CUstream, ok bool) {
-	cost := track.OneSlot.Times(launches)
-	if c.stream == nil || c.Capturing() || !c.stream.Queue().Begin(cost) {
-		return 0, false
-	}
-	q := c.stream.Queue()
-	if err := q.Use(c.uses, cost); err != nil {
-		_ = q.End(err) // RunBare meets it again
-		return 0, false
-	}
-	return q.Handle(), true
-}
-
-// End takes the error of the work since Begin, and returns the call's.
-func (c *Call) End(err error) error { return c.explain(c.stream.Queue().End(err)) }
-
 // Make runs library calls that make a handle or a plan, with the GPU's context current,
 // and unseen by any capture. If f runs out of memory, Make reclaims some and calls f again.
 func (c *Call) Make(shortage Shortage, f func() error) error {

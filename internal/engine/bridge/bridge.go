@@ -5,6 +5,7 @@
 package bridge
 
 import (
+	"github.com/purecuda/purecuda/driver"
 	"github.com/purecuda/purecuda/internal/engine/panics"
 	"github.com/purecuda/purecuda/internal/engine/track"
 )
@@ -19,6 +20,8 @@ type KernelSpec struct {
 var (
 	// Resource unwraps a cuda.Resource.
 	Resource func(any) *track.Resource
+	// Memory unwraps a cuda.Memory.
+	Memory func(any) (r *track.Resource, ptr driver.CUdeviceptr, bytes int)
 	// Stream unwraps a *cuda.Stream.
 	Stream func(any) *track.Stream
 	// Target unwraps and checks a cuda.Target. Of a *cuda.GPU, stream is nil.

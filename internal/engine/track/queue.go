@@ -120,6 +120,9 @@ func (q *Queue) forget() {
 // MayBeCaptured reports whether foreign code could be capturing a graph on q.
 func (q *Queue) MayBeCaptured() bool { return q.lent.Load() || q.exposed.Load() }
 
+// Context returns the queue's owner.
+func (q *Queue) Context() *Context { return q.ctx }
+
 // Tail returns the point behind all the work queued so far.
 func (q *Queue) Tail() Point {
 	if r := q.owner; r != nil && (q.exposed.Load() || q.foreignCalls.Load() > 0) {

@@ -93,16 +93,27 @@ func smallProduct(s *session) {
 	workspace := must(cuda.Alloc[byte](r.GPU, 32<<20))
 	defer workspace.Close()
 	args := c.prepare(r, theirs, workspace, raw)
-
+	inC := func(w *stopwatch) {
+		w.set(native.Matmul(r.ctx, args, p.ops))
+		r.sync(raw)
+	}
 	s.against("blas/queue", p, 1.10, s.noAllocations, func(w *stopwatch) {
 		w.start()
 		ours.queue(stream, p.ops)
 		w.stop()
 		wait(stream)
-	}, func(w *stopwatch) {
-		w.set(native.Matmul(r.ctx, args, p.ops))
-		r.sync(raw)
-	})
+	}, inC)
+	// An option, even one that changes nothing, takes every check.
+	n, one := ours.size, blas.WithAlpha(1)
+	t := s.compare(p, func(w *stopwatch) {
+		w.start()
+		for range p.ops {
+			check(blas.MatMul(stream, blas.Mat(ours.y, n, n), blas.Mat(ours.x, n, n), blas.Mat(ours.w, n, n).T(), one))
+		}
+		w.stop()
+		wait(stream)
+	}, inC)
+	s.print("blas/queue/option", t[0].String(), "C "+t[1].String(), fmt.Sprintf("x%.3f", t[0].over(t[1])))
 	ours.verify()
 	theirs.verify()
 }
