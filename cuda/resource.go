@@ -1,8 +1,8 @@
 package cuda
 
 import (
-	"github.com/purecuda/purecuda/driver"
 	"context"
+	"github.com/purecuda/purecuda/driver"
 
 	"github.com/purecuda/purecuda/internal/engine/bridge"
 	"github.com/purecuda/purecuda/internal/engine/errs"

@@ -16,6 +16,7 @@ import (
 type judge struct {
 	phase atomic.Int32
 	left  atomic.Int64 // launches until the term ends
+	began atomic.Int64 // the term, as a time.Duration from origin
 
 	mu      sync.Mutex
 	samples []time.Duration // of the trial that is going on
@@ -44,10 +45,15 @@ const (
 	// A term doubles each time that the verdict stands. At the longest, trials are a
 	// 500th of the launches, and a change of load is seen within a fraction of a second.
 	shortestTerm, longestTerm = 1 << 12, 1 << 16
+	// longestRest ends a term of plain launches too. The threads that made graphs lose may
+	// be gone, and one that is left would take seconds to use the term up.
+	longestRest = 100 * time.Millisecond
 	// overlapWeight is what a replay takes off the term if another on its GPU is in the
 	// driver, so that graphs are tried again soon after more threads begin to launch.
 	overlapWeight = 256
 )
+
+var origin = time.Now()
 
 func newJudge() *judge { return &judge{samples: make([]time.Duration, 0, trialLength)} }
 
@@ -87,12 +93,13 @@ func (j *judge) record(during phase, start, end time.Time) {
 	}
 	j.verdict, j.term = verdict, min(max(2*j.term, shortestTerm), longestTerm)
 	j.left.Store(j.term)
+	j.began.Store(int64(end.Sub(origin)))
 	j.phase.Store(int32(verdict))
 }
 
 // count takes launches off the term.
 func (j *judge) count(during phase, launches int64) {
-	if j.left.Add(-launches) <= 0 {
+	if j.left.Add(-launches) <= 0 || during == plainWon && time.Since(origin)-time.Duration(j.began.Load()) > longestRest {
 		j.phase.CompareAndSwap(int32(during), int32(tryingPlain))
 	}
 }

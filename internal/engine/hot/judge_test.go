@@ -17,6 +17,9 @@ func play(j *judge, launches int, cost func(graph bool, i int) time.Duration) fl
 		}
 		if p.isTrial() {
 			start := j.ended.Add(time.Second) // the program's own time, which does not count
+			if j.ended.IsZero() {
+				start = time.Now().Add(time.Hour) // so that no term ends by the clock
+			}
 			j.record(p, start, start.Add(cost(p.usesGraphs(), i)))
 		} else {
 			j.count(p, 1)
@@ -69,6 +72,17 @@ func TestJudgeComparesRatesAndNotCalls(t *testing.T) {
 		j.record(j.now(), now.Add(-call), now)
 	}
 	assert.Equal(t, plainWon, j.now())
+}
+
+func TestPlainLaunchesAreTriedAgainAfterAWhile(t *testing.T) {
+	j, then := newJudge(), time.Now().Add(-time.Minute)
+	for j.now().isTrial() {
+		then = then.Add(time.Microsecond)
+		j.record(j.now(), then.Add(-time.Microsecond), then)
+	}
+	assert.Equal(t, plainWon, j.now())
+	j.count(plainWon, 1)
+	assert.Equal(t, tryingPlain, j.now())
 }
 
 func TestToolsAndTheSimulatorKeepLaunchesPlain(t *testing.T) {

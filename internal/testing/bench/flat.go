@@ -16,7 +16,8 @@ const flatLimit = 1.2
 // flat prints the cost at 10 times n beside that at n. Each scale has a GPU
 // value of its own, so that the two can be interleaved.
 func (s *session) flat(name string, n int, p plan, build func(r *rig, n int) side) {
-	small, large := s.open(), s.open()
+	// The side with fewer streams would otherwise be the first to get hot.
+	small, large := s.open(cuda.WithPlainLaunches()), s.open(cuda.WithPlainLaunches())
 	many := build(large, 10*n)
 	t := s.compare(p, many, build(small, n))
 	s.print("flat/"+name, fmt.Sprintf("%d: %v", 10*n, t[0]), fmt.Sprintf("%d: %v", n, t[1]),

@@ -110,6 +110,10 @@ func (s *session) roundTrips(name string, r *rig, raw driver.CUstream, ours trip
 			cores = append(cores, float64(cpuTime()-cpu)/float64(w.took))
 			expect("whether the wait lasted as long as the kernel", w.took >= time.Duration(p.ops)*c.length*9/10, true)
 		}
+		// The verdict that an earlier row's threads left on hot launches takes a moment to lapse.
+		for start := time.Now(); c.length == 0 && !s.Sim && time.Since(start) < 200*time.Millisecond; {
+			ours(k, b, 0)
+		}
 		sites, release := r.sites([]*cuda.Kernel{k}, inC)
 		t := s.compare(p, run,
 			func(w *stopwatch) { w.set(inC.InTurn(sites, raw, p.ops, false, true)) },
