@@ -1,6 +1,8 @@
 package blas
 
 import (
+	"runtime"
+
 	"github.com/purecuda/purecuda/cuda"
 	"github.com/purecuda/purecuda/cuda/internal/libcall"
 	"github.com/purecuda/purecuda/internal/engine/errs"
@@ -29,8 +31,11 @@ import (
 // The first product of each shape chooses an algorithm. Queuing it again allocates nothing.
 func MatMul[D, A, B Element](on cuda.Target, dst Matrix[D], a Matrix[A], b Matrix[B], options ...Option) error {
 	if len(options) == 0 {
-		if done, err := repeat(on, &dst, &a, &b); done {
-			return err
+		var r repetition
+		if beginRepeat(&r, on, &dst, &a, &b) { // the call is here, since each return from it is slow
+			err := r.planner.matmul.Call(&r.args.words)
+			runtime.KeepAlive(r.plan)
+			return r.End(on, opMatMul, err)
 		}
 	}
 	return libcall.Do(on, opMatMul, func(c *libcall.Call) error {

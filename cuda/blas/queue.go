@@ -8,6 +8,7 @@ import (
 	"github.com/purecuda/purecuda/cuda/internal/libcall"
 	"github.com/purecuda/purecuda/driver"
 	"github.com/purecuda/purecuda/internal/engine/errs"
+	"github.com/purecuda/purecuda/internal/native/ffi"
 )
 
 // minWorkspace is the least that is asked for. It is ample for an operation on vectors.
@@ -71,22 +72,27 @@ func (p *product) call(pl *planner, pn *plan, workspace driver.CUdeviceptr, stre
 		f.alpha.set(p.dst.kind.scalar(), p.alpha)
 		f.beta.set(p.dst.kind.scalar(), p.beta)
 	}
-	return pl.multiply(pn, descriptor, f, p.dst.span.Ptr, p.a.span.Ptr, p.b.span.Ptr, workspace, stream)
+	var args arguments
+	args.set(pl, pn, descriptor, f, p.dst.span.Ptr, p.a.span.Ptr, p.b.span.Ptr, workspace, stream)
+	err = pl.matmul.Call(&args.words)
+	runtime.KeepAlive(pn)
+	return err
 }
 
-// multiply is cublaslt.Matmul in the crossing that makes the context current. The descriptor,
-// f and pn are on the heap.
-func (pl *planner) multiply(pn *plan, descriptor *productDescriptor, f *factors, dst, a, b, workspace driver.CUdeviceptr, stream driver.CUstream) error {
+// arguments are those of cublaslt.Matmul, for the crossing that also makes the context current.
+type arguments struct{ words [ffi.MaxArgs]uintptr }
+
+// set takes the addresses of the descriptor, f and pn. They are on the heap, and the caller
+// keeps them alive.
+func (args *arguments) set(pl *planner, pn *plan, descriptor *productDescriptor, f *factors, dst, a, b, workspace driver.CUdeviceptr, stream driver.CUstream) {
 	added := dst
 	if pn.problem.d.kind.isFloat8() {
 		added = 0
 	}
-	err := pl.matmul.Call(&[...]uintptr{
+	args.words = [...]uintptr{
 		uintptr(pl.handle), uintptr(descriptor.handle()), uintptr(unsafe.Pointer(&f.alpha)),
 		uintptr(b), uintptr(pn.a.handle()), uintptr(a), uintptr(pn.b.handle()),
 		uintptr(unsafe.Pointer(&f.beta)), uintptr(added), uintptr(pn.added()), uintptr(dst), uintptr(pn.d.handle()),
 		uintptr(unsafe.Pointer(&pn.choice.Algo)), uintptr(workspace), uintptr(pn.workspace), uintptr(stream),
-	})
-	runtime.KeepAlive(pn)
-	return err
+	}
 }

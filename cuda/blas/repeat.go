@@ -14,33 +14,39 @@ import (
 // but those of its buffers. So a product with no options and no batch, whose plan is at
 // hand, takes this short way.
 
-// repeat reports whether it dealt with the product. If not, it has done nothing.
-func repeat[D, A, B Element](on cuda.Target, dst *Matrix[D], a *Matrix[A], b *Matrix[B]) (done bool, err error) {
-	var r libcall.Repeat
+// A repetition is such a product, which has its stream.
+type repetition struct {
+	libcall.Repeat
+	planner *planner
+	plan    *plan
+	args    arguments
+}
+
+// beginRepeat reports whether the caller is to make r's call, and End. If not, it has done nothing.
+func beginRepeat[D, A, B Element](r *repetition, on cuda.Target, dst *Matrix[D], a *Matrix[A], b *Matrix[B]) bool {
 	if !r.On(on) {
-		return false, nil
+		return false
 	}
 	q := problem{count: 1, epilogue: uint16(cublaslt.CUBLASLT_EPILOGUE_DEFAULT)}
-	toDst, okDst := dst.shape.locate(&r, dst.data, kindOf[D](), &q.d)
-	toA, okA := a.shape.locate(&r, a.data, kindOf[A](), &q.b)
-	toB, okB := b.shape.locate(&r, b.data, kindOf[B](), &q.a)
-	pl, ok := planners.Latest(&r, struct{}{})
+	toDst, okDst := dst.shape.locate(&r.Repeat, dst.data, kindOf[D](), &q.d)
+	toA, okA := a.shape.locate(&r.Repeat, a.data, kindOf[A](), &q.b)
+	toB, okB := b.shape.locate(&r.Repeat, b.data, kindOf[B](), &q.a)
+	pl, ok := planners.Latest(&r.Repeat, struct{}{})
 	if !ok || !okDst || !okA || !okB || toDst.Overlaps(toA) || toDst.Overlaps(toB) {
-		return false, nil
+		return false
 	}
 	pn := pl.recentFor(&q).Load()
 	if pn == nil || pn.problem != q {
-		return false, nil
+		return false
 	}
-	var stream driver.CUstream
 	workspace, ok := r.Workspace(pn.workspace)
-	if ok {
-		stream, ok = r.Begin(pn.launches)
-	}
 	if !ok {
-		return false, nil
+		return false
 	}
-	return true, r.End(on, opMatMul, pl.multiply(pn, &pn.product, &pn.usual, toDst.Ptr, toA.Ptr, toB.Ptr, workspace, stream))
+	stream, ok := r.Begin(pn.launches)
+	r.planner, r.plan = pl, pn
+	r.args.set(pl, pn, &pn.product, &pn.usual, toDst.Ptr, toA.Ptr, toB.Ptr, workspace, stream)
+	return ok
 }
 
 // locate is bind and describe, for one matrix that is not empty. As an any, its
