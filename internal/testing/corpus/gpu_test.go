@@ -31,7 +31,7 @@ const outFolderVar = "PURECUDA_TEST_CORPUS_OUT"
 const (
 	workers    = 4
 	jobLimit   = 12 * time.Second // it covers a worker's start, and the driver's compiler
-	totalLimit = 32 * time.Second
+	totalLimit = 5 * time.Minute  // it covers NVRTC, which takes a minute on a slow host
 )
 
 func TestGPUCorpus(t *testing.T) {
