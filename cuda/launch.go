@@ -77,8 +77,8 @@ func (s *Stream) Launch(k *Kernel, config Config, args ...any) error {
 	if err == nil {
 		err = q.Use(l.args.Uses(), k.cost)
 	}
-	// This is l.start. The driver's own calls go so deep that the processor forgets where
-	// ours return to, and each function that is left out here saves 0.4% of a launch.
+	// This is l.start, with two frames fewer above the driver. A profile puts about 0.4% of
+	// a launch on each return from there; see docs/performance.md.
 	var done bool
 	if err == nil {
 		done, err = l.startHot(q.Handle())
